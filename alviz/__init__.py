@@ -1,0 +1,63 @@
+"""A JupyterLab course and laboratory for active learning.
+
+Every name loads on first use, so importing alviz costs next to nothing.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if _TYPE_CHECKING:
+    from alviz import course, fisher, strategies
+    from alviz.claims._verdict import Verdict
+    from alviz.claims._verify import verify
+    from alviz.data._builtin import load
+    from alviz.data._dataset import Dataset
+    from alviz.learning._learner import Learner
+    from alviz.learning._query import Query
+    from alviz.models._logistic import Logistic
+    from alviz.plots._dispatch import plot
+    from alviz.strategies._state import State
+    from alviz.widgets._dispatch import explore
+
+__all__ = [
+    "Dataset",
+    "Learner",
+    "Logistic",
+    "Query",
+    "State",
+    "Verdict",
+    "course",
+    "explore",
+    "fisher",
+    "load",
+    "plot",
+    "strategies",
+    "verify",
+]
+
+_HOMES = {
+    "Dataset": "data._dataset",
+    "Learner": "learning._learner",
+    "Logistic": "models._logistic",
+    "Query": "learning._query",
+    "State": "strategies._state",
+    "Verdict": "claims._verdict",
+    "explore": "widgets._dispatch",
+    "load": "data._builtin",
+    "plot": "plots._dispatch",
+    "verify": "claims._verify",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'alviz' has no attribute {name!r}")
+    if name in _HOMES:
+        return getattr(_import_module(f"alviz.{_HOMES[name]}"), name)
+    return _import_module(f"alviz.{name}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

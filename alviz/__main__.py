@@ -1,0 +1,3 @@
+from alviz.cli import main
+
+raise SystemExit(main())

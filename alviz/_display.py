@@ -1,0 +1,52 @@
+"""Text and HTML for results. Whatever comes from a user is escaped here."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any, Literal
+
+Tone = Literal["good", "bad", "neutral"]
+
+_ACCENTS = {
+    "good": "var(--jp-success-color1, #388e3c)",
+    "bad": "var(--jp-error-color1, #d32f2f)",
+    "neutral": "var(--jp-brand-color1, #1976d2)",
+}
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    """'1 row', '2,000 rows'."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(items: Iterable[Any], most: int = 10) -> str:
+    """The first few items, separated by commas."""
+    words = [str(item) for item in items]
+    return ", ".join(words[:most]) + (", …" if len(words) > most else "")
+
+
+def card(
+    title: str,
+    text: str = "",
+    facts: Sequence[tuple[str, str]] = (),
+    *,
+    code: str = "",
+    tone: Tone = "neutral",
+) -> str:
+    """A titled block of plain text, facts and code, as HTML for either theme."""
+    parts = [f"<div><b>{escape(title)}</b></div>"]
+    if text:
+        parts.append(f"<div>{escape(text)}</div>")
+    if facts:
+        cells = "".join(
+            f'<span style="opacity:.7">{escape(name)}</span><span>{escape(value)}</span>'
+            for name, value in facts
+        )
+        grid = "display:grid;grid-template-columns:auto 1fr;gap:0 1.2em;margin-top:.4em"
+        parts.append(f'<div style="{grid}">{cells}</div>')
+    if code:
+        parts.append(f'<pre style="margin:.5em 0 0;background:none">{escape(code)}</pre>')
+    # The two classes stop MathJax from reading dollar signs in a name as a formula.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore" style="line-height:1.55;max-width:52em;'
+        f'padding:.4em .9em;border-left:4px solid {_ACCENTS[tone]}">{"".join(parts)}</div>'
+    )

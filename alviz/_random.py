@@ -1,0 +1,24 @@
+"""Independent random streams from one seed. Nothing in alviz uses global randomness."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Stream(IntEnum):
+    """What the numbers are for. Renumbering would change every seeded result."""
+
+    DATA = 0
+    SPLIT = 1
+    START = 2
+    ORACLE = 3
+    MODEL = 4
+    TIES = 5
+    STRATEGY = 6
+    BASELINE = 7
+    SIMULATION = 8
+
+
+def generator(seed: int, stream: Stream, *place: int) -> np.random.Generator:
+    """The generator for one purpose at one place, such as a step of the history."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *place)))

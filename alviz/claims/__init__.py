@@ -1,0 +1,1 @@
+"""Statements from the papers, each with an experiment that can refute it."""

@@ -1,0 +1,86 @@
+"""The exercises of lesson 00."""
+
+import numpy as np
+
+from alviz._display import count
+from alviz.course._checking import numbers, sample_state
+from alviz.course._exercise import Answer, Exercise, MistakeError
+from alviz.data._builtin import load
+from alviz.learning._learner import Learner
+from alviz.strategies._state import State
+
+
+def error_after(learner: Learner, steps: int) -> float:
+    for _ in range(steps):
+        learner.step()
+    return learner.error()
+
+
+def _check_loop(answer: Answer) -> str:
+    pool, test = load("wine").split()
+    for steps in (4, 9):
+        learner = Learner(pool, test=test)
+        result = answer(learner, steps)
+        sizes = [len(event.rows) for event in learner.history]
+        if not sizes:
+            raise MistakeError("Nothing was labelled. ask() only looks; step() also tells.")
+        if sizes == [steps]:
+            raise MistakeError(
+                "step(k) labels one batch of k, with no refit in between. Call step() k times."
+            )
+        if sizes != [1] * steps:
+            raise MistakeError(f"Asked for {steps} steps, it added {count(sum(sizes), 'label')}.")
+        if not np.isclose(numbers(result, ()), learner.error()):
+            raise MistakeError("The steps are right. Now return learner.error() after the last.")
+    return "That loop is all of active learning."
+
+
+def least_confident(state: State) -> np.ndarray:
+    return 1 - state.proba.max(axis=1)
+
+
+def _check_strategy(answer: Answer) -> str:
+    state = sample_state()
+    scores = numbers(answer(state), (len(state.X),))
+    in_order = scores[np.argsort(least_confident(state))]
+    if (np.diff(in_order) < 0).all():
+        raise MistakeError("That asks about the most confident row: the highest score is picked.")
+    if not (np.diff(in_order) > 0).all():
+        raise MistakeError(
+            "On three classes, your order differs from that of each row's largest probability."
+        )
+    return "Pass it to alviz.Learner in place of a name, and explore it."
+
+
+def fir(I_q: np.ndarray, I_p: np.ndarray) -> float:
+    return np.trace(np.linalg.inv(I_q) @ I_p)
+
+
+def _check_fir(answer: Answer) -> str:
+    roots = np.random.default_rng(0).normal(size=(2, 3, 5))
+    I_q, I_p = roots @ roots.mT
+    result = numbers(answer(I_q.copy(), I_p.copy()), ())
+    if np.isclose(result, fir(I_p, I_q)):
+        raise MistakeError("The two are swapped: it is the training side, I_q, that is inverted.")
+    if np.isclose(result, [np.trace(np.linalg.inv(I_q) * I_p), np.trace(I_p / I_q)]).any():
+        raise MistakeError("* and / work entry by entry. Use np.linalg.inv, and @ to multiply.")
+    if not np.isclose(result, fir(I_q, I_p)):
+        raise MistakeError(f"On our matrices you get {result:.4g}, and FIR is {fir(I_q, I_p):.4g}.")
+    return "With q = p it is the number of parameters; a good q brings it lower."
+
+
+EXERCISES = [
+    Exercise(
+        "00-loop",
+        _check_loop,
+        "Call learner.step() inside a for loop, then return learner.error().",
+        error_after,
+    ),
+    Exercise(
+        "00-strategy",
+        _check_strategy,
+        "state.proba.max(axis=1) is each row's confidence. The highest score is picked.",
+        least_confident,
+    ),
+    Exercise("00-fir", _check_fir, "You need np.linalg.inv, the @ operator and np.trace.", fir),
+]

@@ -1,0 +1,1 @@
+"""Data sets: the Dataset class, the built-in sets and the generated problems."""

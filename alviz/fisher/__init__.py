@@ -1,0 +1,9 @@
+"""The mathematics of Fisher information: arrays in, arrays out.
+
+Equation numbers are those of Sourati, Akcakaya, Leen, Erdogmus and Dy, "Asymptotic Analysis of
+Objectives based on Fisher Information in Active Learning", arXiv:1605.08798.
+"""
+
+from alviz.fisher._information import fir, information
+
+__all__ = ["fir", "information"]

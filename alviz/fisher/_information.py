@@ -1,0 +1,85 @@
+"""Fisher information, and the ratio of two of them."""
+
+from typing import Any
+
+import numpy as np
+
+from alviz._checks import RefusalError
+from alviz._display import count
+from alviz.models._registry import as_likelihood_model
+
+_FACTOR_ENTRIES = 2_000_000  # held at a time
+
+
+class SingularInformationError(RefusalError):
+    """Some change of θ leaves every probability as it is."""
+
+
+def information(model: Any, theta: Any, X: Any, *, weights: Any = None) -> np.ndarray:
+    """The mean Fisher information of the rows of X, shape (d, d).
+
+    I = mean over x of Σ_y p(y | x, θ)·∇ℓ·∇ℓ' (Sourati et al., equation 30 with δ = 0).
+    `weights` makes it a weighted mean; they need not sum to 1.
+    """
+    model = as_likelihood_model(model)
+    theta, X = model._checked(theta, X)
+    roots = np.sqrt(as_weights(weights, len(X)))
+    chunk = max(1, _FACTOR_ENTRIES // (len(theta) * model._count_classes(len(theta), X.shape[1])))
+    return sum(
+        (
+            summed_information(
+                model._factors(theta, X[i : i + chunk]) * roots[i : i + chunk, None, None]
+            )
+            for i in range(0, len(X), chunk)
+        ),
+        start=np.zeros((len(theta), len(theta))),
+    )
+
+
+def fir(information_q: Any, information_p: Any) -> float:
+    """The Fisher information ratio tr[I_q⁻¹·I_p] (Sourati et al., equation 21).
+
+    I_q comes from the training points and I_p from the test points. A singular I_q raises
+    ValueError, naming a direction of θ that the training points cannot see.
+    """
+    I_q, I_p = np.asarray(information_q, dtype=float), np.asarray(information_p, dtype=float)
+    if I_q.ndim != 2 or I_q.shape != I_p.shape or I_q.shape != I_q.T.shape:
+        raise ValueError(f"fir needs two d x d matrices, not shapes {I_q.shape} and {I_p.shape}.")
+    if not (np.isfinite(I_q).all() and np.isfinite(I_p).all()):
+        raise ValueError("An information matrix holds NaN or infinity.")
+    whiten = inverse_root(I_q)
+    return float(np.sum(whiten * (I_p @ whiten)))
+
+
+def inverse_root(matrix: np.ndarray) -> np.ndarray:
+    """W with W·W' = matrix⁻¹. Scaling to a unit diagonal first keeps units out of the rank test."""
+    diagonal = np.diag(matrix)
+    scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    values, vectors = np.linalg.eigh(matrix * scale * scale[:, None])
+    if values[0] <= 1e-12:
+        blind = scale * vectors[:, 0]
+        blind /= blind[np.abs(blind).round(9).argmax()]
+        raise SingularInformationError(
+            "The information matrix is singular: these points say nothing about θ in the "
+            f"direction ({', '.join(f'{round(entry, 3) + 0:g}' for entry in blind)}), so the "
+            "paper's assumption (A8) fails. Spread the points out, or drop a redundant feature."
+        )
+    return scale[:, None] * vectors / np.sqrt(values)
+
+
+def summed_information(factors: np.ndarray) -> np.ndarray:
+    """Σ V(x)·V(x)' over a stack of factors (N, d, c − 1)."""
+    columns = factors.mT.reshape(-1, factors.shape[1])
+    return columns.T @ columns
+
+
+def as_weights(weights: Any, n_points: int) -> np.ndarray:
+    """Weights that sum to 1; equal ones by default."""
+    if n_points == 0:
+        raise ValueError("There are no points to average over.")
+    values = np.ones(n_points) if weights is None else np.array(weights, dtype=float)
+    if values.shape != (n_points,):
+        raise ValueError(f"The weights have shape {values.shape}, for {count(n_points, 'point')}.")
+    if not (np.isfinite(values).all() and values.min() >= 0 and values.max() > 0):
+        raise ValueError("Weights must be finite, not negative, and not all zero.")
+    return values / values.sum()

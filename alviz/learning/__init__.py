@@ -1,0 +1,1 @@
+"""The Learner, its history, and the rivals that it is measured against."""

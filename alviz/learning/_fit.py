@@ -1,0 +1,93 @@
+"""One model fitted to one set of labels, whatever kind of model it is."""
+
+from __future__ import annotations
+
+import warnings
+from copy import copy
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from alviz._checks import RefusalError
+from alviz._display import count
+from alviz.models._likelihood import LikelihoodModel, smoothed_frequencies
+
+# Below this many labels, a classifier that fails is taken to be short of data, as k-NN is with
+# fewer labels than neighbours. From here on its error is the user's to see.
+_ENOUGH_LABELS = 30
+
+
+class Fit:
+    """Predicts over the full list of classes, seen or not.
+
+    Until two classes are seen, or while the classifier lacks data, it predicts smoothed
+    frequencies.
+    """
+
+    def __init__(
+        self,
+        template: Any,
+        X: np.ndarray,
+        y: np.ndarray,
+        classes: tuple[Any, ...],
+        previous: Fit | None = None,
+    ) -> None:
+        position = {label: code for code, label in enumerate(classes)}
+        codes = np.array([position[label] for label in y.tolist()], dtype=int)
+        self.classes = np.array(classes)
+        self._seen, seen_codes = np.unique(codes, return_inverse=True)
+        self._frequencies = smoothed_frequencies(codes, len(classes))
+        self._trained = len(self._seen) >= 2
+        if isinstance(template, LikelihoodModel):
+            self.model: Any = copy(template)
+            if self._trained:
+                self.model._fit(
+                    X, seen_codes, self.classes[self._seen], previous and previous.model
+                )
+            else:
+                self.model._fit(X, codes, self.classes, None)
+        else:
+            self.model = clone(template)
+            self._trained = self._trained and _try_to_fit(self.model, X, y)
+
+    def proba(self, X: np.ndarray) -> np.ndarray:
+        kind = type(self.model).__name__
+        if not hasattr(self.model, "predict_proba"):
+            raise RefusalError(f"{kind} gives no class probabilities. Use a model that does.")
+        if not self._trained:
+            return np.tile(self._frequencies, (len(X), 1))
+        proba = np.zeros((len(X), len(self.classes)))
+        ours = isinstance(self.model, LikelihoodModel)
+        proba[:, self._seen] = self.model._predict_proba(X) if ours else self.model.predict_proba(X)
+        if np.isnan(proba).any():
+            raise ValueError(
+                f"{kind} gave NaN for a probability. Label more rows, or change model."
+            )
+        return proba
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        if len(self.classes) == 0:
+            raise RefusalError("No class is known yet, so there is nothing to predict.")
+        if not self._trained:
+            return np.full(len(X), self.classes[self._frequencies.argmax()])
+        if isinstance(self.model, LikelihoodModel):
+            return self.model.classes_[self.model._predict_proba(X).argmax(axis=1)]
+        return np.asarray(self.model.predict(X))
+
+
+def _try_to_fit(model: Any, X: np.ndarray, y: np.ndarray) -> bool:
+    try:
+        model.fit(X, y)
+        model.predict(X[:1])
+    except ValueError as error:
+        # scikit-learn's error for a bad option is a TypeError too, and no label will cure that.
+        if len(y) >= _ENOUGH_LABELS or isinstance(error, TypeError):
+            raise
+        warnings.warn(
+            f"{type(model).__name__} cannot work with {count(len(y), 'label')} ({error}). "
+            "Until it can, the learner predicts class frequencies.",
+            stacklevel=2,
+        )
+        return False
+    return True

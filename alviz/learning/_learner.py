@@ -1,0 +1,285 @@
+"""The loop of active learning, with a memory."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from copy import copy, deepcopy
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from alviz._checks import RefusalError, read_only, whole_number
+from alviz._display import card, count
+from alviz.data._dataset import Dataset
+from alviz.data._features import matching_features
+from alviz.data._labels import as_labels, label_array
+from alviz.learning._fit import Fit
+from alviz.learning._history import Event, Ledger, Moment, as_rows
+from alviz.learning._query import Query
+from alviz.learning._setting import Setting
+from alviz.strategies._registry import as_strategy
+from alviz.strategies._state import State
+from alviz.strategies._strategy import Picks, Strategy
+
+_FITS_KEPT = 32
+
+
+class Learner:
+    """Asks for labels, refits its model, and remembers every step.
+
+    Parameters
+    ----------
+    pool : Dataset
+        The rows that may be asked about. Its labels stay hidden until they are told.
+    strategy : str, object or function
+        One of `alviz.strategies.names()`, an object from that module, or a function from a
+        `State` to one score a row.
+    model : str or classifier, optional
+        "logistic" (the default), a `Logistic`, or any scikit-learn classifier. It is cloned.
+    labelled : rows, optional
+        The starting rows. By default the known labels if the pool has gaps, else six rows drawn
+        without looking at their labels.
+    test : Dataset, optional
+        Where `error` is measured.
+    oracle : function or float, optional
+        Who answers `step`: a function from points (k, features) to k labels, or the rate at
+        which the pool's labels are swapped for wrong ones. By default, the pool's labels.
+    standardize : bool, optional
+        Whether the model sees features scaled by the pool's mean and SD. On by default, except
+        for generated problems. Missing values always become the pool's mean.
+    seed : int
+        Fixes the starting rows, the noise, the model's randomness and the breaking of ties.
+    """
+
+    def __init__(
+        self,
+        pool: Dataset,
+        strategy: Any = "entropy",
+        model: Any = None,
+        *,
+        labelled: Any = None,
+        test: Dataset | None = None,
+        oracle: Any = None,
+        standardize: bool | None = None,
+        seed: int = 0,
+    ) -> None:
+        self._strategy = as_strategy(strategy)
+        self._setting = Setting(pool, test, model, oracle, standardize, seed)
+        # What a view needs to rerun this learner with one choice changed.
+        self._options = {
+            "model": self._setting.model,
+            "labelled": None if labelled is None else as_rows(labelled, len(pool), "labelled"),
+            "oracle": oracle,
+            "standardize": standardize,
+        }
+        self._fits: OrderedDict[Moment, Fit] = OrderedDict()
+        self._go_to([Moment(self._setting.start(self._options["labelled"]))])
+        self._check_suits(self.classes)
+
+    @property
+    def pool(self) -> Dataset:
+        return self._setting.pool
+
+    @property
+    def test(self) -> Dataset | None:
+        return self._setting.test
+
+    @property
+    def seed(self) -> int:
+        return self._setting.seed
+
+    @property
+    def strategy(self) -> Strategy:
+        return self._strategy
+
+    @property
+    def model(self) -> Any:
+        """A copy of the fitted model. It takes scaled features; `predict` takes original ones."""
+        return deepcopy(self._fit().model)
+
+    @property
+    def history(self) -> list[Event]:
+        """The events since the start, each with a `kind`, `rows` and `labels`."""
+        return [moment.event for moment in self._moments[1:]]
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """The labelled rows, in the order they were labelled."""
+        return np.array(list(self._ledger.labels), dtype=int)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The labels of the `labelled` rows."""
+        return label_array(self._ledger.labels.values())
+
+    @property
+    def candidates(self) -> np.ndarray:
+        """The rows that are neither labelled nor skipped."""
+        return self._ledger.candidates(len(self.pool))
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """The pool's classes and any that were told since, sorted."""
+        return self._setting.classes(self._ledger.labels.values())
+
+    def ask(self, size: int = 1) -> Query:
+        """The next `size` rows to label, or all that are left. Asking changes nothing."""
+        size = whole_number(size, "The batch size", least=1)
+        self._strategy._check_batch(size)
+        state = self._state()
+        self._check_suits(state.classes)
+        size = min(size, len(state.candidates))
+        if size:
+            picks = self._strategy._select(state, size)
+        else:
+            picks = Picks(np.empty(0, dtype=int), np.empty((1, 0)))
+        rows = state.candidates[picks.chosen]
+        table = np.full((len(picks.scores), len(self.pool)), np.nan)
+        table[:, state.candidates] = picks.scores
+        return Query(
+            read_only(rows),
+            read_only(self.pool.X[rows]),
+            read_only(table),
+            self._strategy.name,
+            partial(self._strategy._explain, state, picks),
+        )
+
+    def tell(self, rows: Any, labels: Any) -> None:
+        """Record the labels of one row or several. They need not be the rows that were asked."""
+        rows = self._unlabelled(rows)
+        self._record(Event("tell", rows, self._checked_labels(labels, rows)))
+
+    def step(self, size: int = 1) -> Query:
+        """Ask, look the answers up, and tell them. Returns the query."""
+        query = self.ask(size)
+        self.reveal(query.rows)
+        return query
+
+    def reveal(self, rows: Any) -> None:
+        """Look up and tell the labels of rows that you chose yourself."""
+        rows = self._unlabelled(rows)
+        self.tell(rows, self._setting.oracle.answer(rows))
+
+    def skip(self, rows: Any) -> None:
+        """Stop asking about these rows. They can still be told."""
+        self._record(Event("skip", self._unlabelled(rows)))
+
+    def relabel(self, rows: Any, labels: Any) -> None:
+        """Replace the labels of rows that have one."""
+        rows = as_rows(rows, len(self.pool))
+        for row in rows:
+            if row not in self._ledger.labels:
+                raise ValueError(f"Row {row} has no label to replace. Use tell.")
+        self._record(Event("relabel", rows, self._checked_labels(labels, rows)))
+
+    def undo(self) -> Event:
+        """Revert the last event, a whole batch, and return it."""
+        if len(self._moments) == 1:
+            raise RefusalError("There is nothing to undo: only the starting labels are left.")
+        event = self._moments[-1].event
+        self._go_to(self._moments[:-1])
+        return event
+
+    def at(self, step: int) -> Learner:
+        """A separate learner, as this one was after its first `step` events."""
+        step = whole_number(step, "step", most=len(self._moments) - 1)
+        past = copy(self)
+        past._go_to(self._moments[: step + 1])
+        return past
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted labels of points given in the original units."""
+        return self._fit().predict(self._scaled(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Class probabilities of points in the original units, a column for each of `classes`."""
+        return self._fit().proba(self._scaled(X))
+
+    def error(self) -> float:
+        """The share of wrong predictions on the test set; without one, on the pool's labels."""
+        now = self._moments[-1]
+        if now.error is None:
+            now.error = self._setting.error(self._fit())
+        return now.error
+
+    def __repr__(self) -> str:
+        return f"<Learner: {self._strategy.name} on {self.pool.name}, {self._progress()}>"
+
+    def _repr_html_(self) -> str:
+        facts = [
+            ("model", type(self._setting.template).__name__),
+            ("history", count(len(self._moments) - 1, "event")),
+            ("seed", str(self.seed)),
+        ]
+        return card(f"{self._strategy.name} on {self.pool.name}", self._progress(), facts)
+
+    def _progress(self) -> str:
+        return f"{len(self._ledger.labels):,} of {count(len(self.pool), 'row')} labelled"
+
+    def _go_to(self, moments: list[Moment]) -> None:
+        self._moments, self._ledger = moments, Ledger.after(moments)
+
+    def _record(self, event: Event) -> None:
+        if event.rows:
+            self._moments.append(Moment(event))
+            self._ledger.record(event)
+
+    def _fit(self) -> Fit:
+        return _fit_once(self._setting, self._fits, self._moments[-1], self._ledger.labels)
+
+    def _state(self) -> State:
+        return State(
+            X=self._setting.X,
+            labelled=read_only(self.labelled),
+            y=read_only(self.labels),
+            candidates=read_only(self.candidates),
+            classes=self.classes,
+            # Bound to this moment, since a query can be explained after the learner moves on.
+            _fit=partial(
+                _fit_once, self._setting, self._fits, self._moments[-1], dict(self._ledger.labels)
+            ),
+            _seed=self.seed,
+            _place=len(self._moments) - 1,
+        )
+
+    def _check_suits(self, classes: tuple[Any, ...]) -> None:
+        self._strategy._check(self._setting.template, len(classes), self.pool.X.shape[1])
+
+    def _scaled(self, X: Any) -> np.ndarray:
+        X = X.X if isinstance(X, Dataset) else X
+        return self._setting.scaling.apply(matching_features(X, self.pool.feature_names))
+
+    def _unlabelled(self, rows: Any) -> tuple[int, ...]:
+        positions = as_rows(rows, len(self.pool))
+        for row in positions:
+            if row in self._ledger.labels:
+                raise RefusalError(
+                    f"Row {row} is already labelled {self._ledger.labels[row]!r}. "
+                    "Use relabel to change that."
+                )
+        return positions
+
+    def _checked_labels(self, labels: Any, rows: tuple[int, ...]) -> tuple[Any, ...]:
+        values = as_labels(np.array(labels, dtype=object, ndmin=1), "labels")
+        if len(values) != len(rows):
+            raise ValueError(f"Got {count(len(values), 'label')} for {count(len(rows), 'row')}.")
+        if None in values:
+            raise ValueError(
+                f"Row {rows[values.index(None)]} was given no label (None or NaN). "
+                "Use skip for a row that you cannot label."
+            )
+        self._setting.classes([*self._ledger.labels.values(), *values])
+        return tuple(values)
+
+
+def _fit_once(
+    setting: Setting, fits: OrderedDict[Moment, Fit], moment: Moment, labels: dict[int, Any]
+) -> Fit:
+    """Fit on first use, warm-started from the latest fit, so that no label waits on a model."""
+    if moment not in fits:
+        fits[moment] = setting.fit(labels, next(reversed(fits.values()), None))
+        if len(fits) > _FITS_KEPT:
+            fits.popitem(last=False)
+    fits.move_to_end(moment)
+    return fits[moment]

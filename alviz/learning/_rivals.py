@@ -1,0 +1,134 @@
+"""A run's learning curve, beside what random sampling and the strategy alone would have done."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alviz._checks import RefusalError
+from alviz._random import Stream, generator
+from alviz.learning._fit import Fit
+from alviz.learning._history import Moment
+from alviz.learning._learner import Learner
+from alviz.learning._query import Query
+from alviz.models._likelihood import LikelihoodModel
+
+# Random sampling is refitted when the labels have grown by this factor, and at the last step.
+_THINNING = 1.03
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Error against the number of labels. Every run starts from the same labels.
+
+    Attributes
+    ----------
+    labels, error : arrays
+        The learner itself, with an entry for the start and for each event.
+    alone : array or None
+        The strategy's error at the same `labels`, had it made every pick. None if it did.
+    random_labels, random_errors : arrays
+        Label counts, and a line of errors for each random run. Empty if answers are not on hand.
+    """
+
+    labels: np.ndarray
+    error: np.ndarray
+    alone: np.ndarray | None
+    random_labels: np.ndarray
+    random_errors: np.ndarray
+
+
+class Rivals:
+    """Follows one learner through steps and undos, and never repeats a fit for the same curve."""
+
+    def __init__(self, learner: Learner) -> None:
+        self._learner, self._setting = learner, learner._setting
+        self._alone: dict[Moment, Moment] = {}
+        self._asked: dict[tuple[Moment, int], Query] = {}
+        self._shadow = learner.at(0)
+        self._start = self._shadow._ledger.labels.copy()
+        self._orders = [
+            generator(learner.seed, Stream.BASELINE, run).permutation(self._shadow.candidates)
+            for run in range(self._count_runs())
+        ]
+        self._latest: list[Fit | None] = [None] * len(self._orders)
+        self._random: dict[int, list[float]] = {}
+        # A user's oracle may be slow or paid for, so only stored labels are looked up for rivals.
+        self._can_race = self._setting.oracle.function is None and bool(learner.pool.known.all())
+
+    def curves(self) -> Curves | None:
+        """None if there are no known labels to measure error on."""
+        if not self._setting.can_measure:
+            return None
+        moments = self._learner._moments
+        told = [len(m.event.rows) * (m.event.kind == "tell") for m in moments]
+        labels = np.cumsum(told)
+        error = [
+            self._learner.at(step).error() if moment.error is None else moment.error
+            for step, moment in enumerate(moments)
+        ]
+        counts = _thinned(labels) if self._can_race else []
+        random = np.array([self._random_errors(n) for n in counts]).reshape(-1, len(self._orders))
+        alone = self._strategy_alone() if self._can_race else None
+        return Curves(labels, np.array(error), alone, np.array(counts), random.T)
+
+    def ask(self, learner: Learner, size: int) -> Query:
+        """`learner.ask(size)`, remembered, as a view previews the query that it then steps."""
+        key = (learner._moments[-1], size)
+        if key not in self._asked:
+            self._asked = dict(list(self._asked.items())[-2:]) | {key: learner.ask(size)}
+        return self._asked[key]
+
+    def _count_runs(self) -> int:
+        """Ten runs where a fit takes about a millisecond, else three."""
+        model, pool = self._setting.template, self._setting.pool
+        if not isinstance(model, LikelihoodModel):
+            return 3
+        return 10 if model._count_parameters(len(pool.classes), pool.X.shape[1]) <= 100 else 3
+
+    def _random_errors(self, n_labels: int) -> list[float]:
+        if n_labels not in self._random:
+            errors = []
+            for run, order in enumerate(self._orders):
+                rows = order[: n_labels - len(self._start)].tolist()
+                drawn = dict(zip(rows, self._setting.oracle.answer(rows), strict=True))
+                fit = self._latest[run] = self._setting.fit(self._start | drawn, self._latest[run])
+                errors.append(self._setting.error(fit))
+            self._random[n_labels] = errors
+        return self._random[n_labels]
+
+    def _strategy_alone(self) -> np.ndarray | None:
+        """Replay the run with the strategy making every pick, in batches of the same sizes."""
+        moments = self._learner._moments
+        twins = moments[:1]
+        for step, moment in enumerate(moments[1:]):
+            if moment not in self._alone:
+                self._alone[moment] = self._twin(moment, twins, twins[-1] is moments[step])
+            twins.append(self._alone[moment])
+        self._alone = dict(zip(moments[1:], twins[1:], strict=True))
+        return None if twins[-1] is moments[-1] else np.array([twin.error for twin in twins])
+
+    def _twin(self, moment: Moment, twins: list[Moment], agreed_so_far: bool) -> Moment:
+        """What the strategy does in place of one event; the moment itself while the two agree."""
+        event, shadow = moment.event, self._shadow
+        if event.kind != "tell":
+            return moment if agreed_so_far else twins[-1]
+        shadow._go_to(list(dict.fromkeys(twins)))
+        try:
+            query = self.ask(shadow, len(event.rows))
+        except RefusalError:  # a batch that only a person could have asked for
+            return moment if agreed_so_far else twins[-1]
+        if agreed_so_far and set(query.rows.tolist()) == set(event.rows):
+            return moment
+        shadow.reveal(query.rows)
+        shadow.error()
+        return shadow._moments[-1]
+
+
+def _thinned(labels: np.ndarray) -> list[int]:
+    kept = [int(labels[0])]
+    for n in labels.tolist():
+        if n > kept[-1] * _THINNING or kept[-1] < n == labels[-1]:
+            kept.append(n)
+    return kept

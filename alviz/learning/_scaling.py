@@ -1,0 +1,33 @@
+"""From the user's units to the model's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alviz._checks import read_only
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Fills gaps with the pool's column means, and may standardise by the pool's mean and SD."""
+
+    fill: np.ndarray
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def of(cls, pool: np.ndarray, standardize: bool) -> Scaling:
+        mean = np.nansum(pool, axis=0) / np.maximum((~np.isnan(pool)).sum(axis=0), 1)
+        if not standardize:
+            return cls(mean, np.zeros_like(mean), np.ones_like(mean))
+        sd = np.where(np.isnan(pool), mean, pool).std(axis=0)
+        # Rounding gives a constant column a tiny SD, and dividing by it would amplify noise.
+        return cls(mean, mean, np.where(sd > 1e-12 * np.abs(mean), sd, 1.0))
+
+    def impute(self, X: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(X), self.fill, X)
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        return read_only((self.impute(X) - self.centre) / self.scale)

@@ -1,0 +1,114 @@
+"""What stays fixed through a run, and is shared with its copies and rivals."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from alviz._checks import RefusalError, whole_number
+from alviz._display import count, listing
+from alviz._random import Stream, generator
+from alviz.data._dataset import Dataset
+from alviz.data._labels import label_array, sorted_classes
+from alviz.learning._fit import Fit
+from alviz.learning._history import Event
+from alviz.learning._oracle import Oracle
+from alviz.learning._scaling import Scaling
+from alviz.models._likelihood import LikelihoodModel
+from alviz.models._registry import as_model
+
+_STARTING_LABELS = 6
+
+
+class Setting:
+    """The data, its scaling, the oracle and the seed.
+
+    `model` is the user's, and `template` is that model seeded and suited to this pool.
+    """
+
+    def __init__(
+        self,
+        pool: Dataset,
+        test: Dataset | None,
+        model: Any,
+        oracle: Any,
+        standardize: bool | None,
+        seed: int,
+    ) -> None:
+        _check_data(pool, test)
+        self.pool, self.test, self.seed = pool, test, whole_number(seed, "seed")
+        self.scaling = Scaling.of(
+            pool.X, pool.truth is None if standardize is None else standardize
+        )
+        self.X = self.scaling.apply(pool.X)
+        self.oracle = Oracle(pool, oracle, self.seed)
+        self.model = as_model("logistic" if model is None else model)
+        self.template = self._prepare(clone(self.model))
+        judge = pool if test is None else test
+        known = judge.known
+        self._judge_X = self.scaling.apply(judge.X[known])
+        self._judge_y = label_array(judge.y[known].tolist())
+
+    def start(self, rows: tuple[int, ...] | None) -> Event:
+        """The starting labels."""
+        pool = self.pool
+        if rows is None and not pool.known.all():
+            rows = tuple(np.flatnonzero(pool.known).tolist())
+            return Event("tell", rows, tuple(pool.y[list(rows)].tolist()))
+        if rows is None:
+            size = min(_STARTING_LABELS, len(pool) // 2)
+            draw = generator(self.seed, Stream.START).choice(len(pool), size, replace=False)
+            rows = tuple(draw.tolist())
+        try:
+            return Event("tell", rows, tuple(self.oracle.answer(rows)))
+        except RefusalError as error:
+            raise ValueError(f"Starting rows need labels, so shorten labelled=. {error}") from None
+
+    def classes(self, labels: Any) -> tuple[Any, ...]:
+        """The pool's classes, with any new ones among `labels`."""
+        return sorted_classes([*self.pool.classes, *labels])
+
+    def fit(self, labels: dict[int, Any], previous: Fit | None) -> Fit:
+        y = label_array(labels.values())
+        return Fit(self.template, self.X[list(labels)], y, self.classes(labels.values()), previous)
+
+    @property
+    def can_measure(self) -> bool:
+        return len(self._judge_y) > 0
+
+    def error(self, fit: Fit) -> float:
+        if not self.can_measure:
+            raise RefusalError("There are no known labels to measure error on. Pass test=.")
+        if len(fit.classes) == 0:
+            return 1.0
+        return float(np.mean(fit.predict(self._judge_X) != self._judge_y))
+
+    def _prepare(self, model: Any) -> Any:
+        if isinstance(model, LikelihoodModel):
+            return model._for_pool(self.X)
+        rng = generator(self.seed, Stream.MODEL)
+        unseeded = [
+            name
+            for name, value in model.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        ]
+        return model.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
+
+
+def _check_data(pool: Any, test: Any) -> None:
+    for name, data in [("pool", pool), ("test", pool if test is None else test)]:
+        if not isinstance(data, Dataset):
+            raise TypeError(
+                f"{name} must be a Dataset, not {type(data).__name__}. Build one with "
+                "alviz.Dataset(X, y) or alviz.load(name); split() returns two."
+            )
+    if test is None:
+        return
+    ours, theirs = pool.feature_names, test.feature_names
+    if len(ours) != len(theirs):
+        raise ValueError(f"test has {count(len(theirs), 'feature')}, but the pool has {len(ours)}.")
+    if ours != theirs and set(ours) == set(theirs):
+        raise ValueError(f"test has its columns in another order. The pool's is: {listing(ours)}.")
+    sorted_classes([*pool.classes, *test.classes])

@@ -1,0 +1,1 @@
+"""Classifiers whose likelihood alviz can differentiate, and the solver that fits them."""

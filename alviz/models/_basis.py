@@ -1,0 +1,46 @@
+"""Feature maps that let a linear model draw curved boundaries."""
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+
+def monomials(X: np.ndarray, degree: int) -> np.ndarray:
+    """Every product of 1 to `degree` features, in the order of scikit-learn's PolynomialFeatures."""
+    terms = [
+        X[..., list(columns)].prod(axis=-1)
+        for order in range(1, degree + 1)
+        for columns in combinations_with_replacement(range(X.shape[-1]), order)
+    ]
+    return np.stack(terms, axis=-1)
+
+
+def bumps(X: np.ndarray, centres: np.ndarray, width: float | None) -> np.ndarray:
+    """exp(−|x − centre|² / 2·width²) for each centre.
+
+    The default width is 1.5 times the median distance from a centre to the nearest other one,
+    so that neighbouring bumps overlap.
+    """
+    if width is None:
+        gaps = cdist(centres, centres)
+        nearest = np.median(np.where(gaps > 0, gaps, np.inf).min(axis=1))
+        width = 1.5 * float(nearest) if np.isfinite(nearest) else 1.0
+    squared = cdist(X.reshape(-1, X.shape[-1]), centres, "sqeuclidean")
+    return np.exp(-squared / (2 * width**2)).reshape(*X.shape[:-1], len(centres))
+
+
+def spread_centres(X: np.ndarray, how_many: int) -> np.ndarray:
+    """k-means centres. The seed is fixed so that the features depend on the points alone."""
+    from sklearn.cluster import KMeans
+
+    distinct = np.unique(X, axis=0)
+    if len(distinct) <= how_many:
+        return distinct
+    # Rounding removes the last-digit differences that k-means' threads leave between runs.
+    return (
+        KMeans(how_many, n_init=1, random_state=0)
+        .fit(X)
+        .cluster_centers_.astype("f4")
+        .astype(float)
+    )

@@ -1,0 +1,151 @@
+"""What every model with a differentiable likelihood offers."""
+
+from __future__ import annotations
+
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from alviz.data._features import as_features
+from alviz.models._newton import Fits
+
+
+def smoothed_frequencies(codes: np.ndarray, n_classes: int) -> np.ndarray:
+    """Laplace's rule, (count + 1) / (n + c), for labels coded 0 to c − 1."""
+    return (np.bincount(codes, minlength=n_classes) + 1) / (len(codes) + n_classes)
+
+
+class LikelihoodModel(ClassifierMixin, BaseEstimator, ABC):
+    """A scikit-learn classifier p(y | x, θ).
+
+    The likelihood methods take θ and work before `fit`. Their `y` holds class positions,
+    0 to c − 1. The underscored versions skip the checks; `_log_probabilities` also takes a stack
+    of θ, shape (r, d).
+    """
+
+    classes_: np.ndarray
+    theta_: np.ndarray
+    converged_: bool
+    n_features_in_: int
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Maximise the likelihood, less any ridge penalty."""
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        self._fit(X, codes, classes, previous=None)
+        if not self.converged_:
+            warnings.warn(
+                "The likelihood has no single finite maximum: the classes are separable, or the "
+                "data cannot tell some parameters apart. theta_ is where the search stopped. "
+                "Use a ridge above 0, or more data.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Class probabilities, one column for each of `classes_`."""
+        check_is_fitted(self)
+        return self._predict_proba(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each row."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]
+
+    def probabilities(self, theta: Any, X: Any) -> np.ndarray:
+        """p(y | x, θ), shape (rows, classes)."""
+        return np.exp(self._log_probabilities(*self._checked(theta, X)))
+
+    def log_likelihood(self, theta: Any, X: Any, y: Any) -> np.ndarray:
+        """ℓ(θ; x, y) = log p(y | x, θ) for each row (Sourati et al., equation 4)."""
+        theta, X, y = self._checked_sample(theta, X, y)
+        return self._log_probabilities(theta, X)[np.arange(len(X)), y]
+
+    def gradient(self, theta: Any, X: Any, y: Any) -> np.ndarray:
+        """The score ∇ℓ(θ; x, y) of each row, shape (rows, d) (Sourati et al., equation 7)."""
+        return self._gradient(*self._checked_sample(theta, X, y))
+
+    def hessian(self, theta: Any, X: Any, y: Any) -> np.ndarray:
+        """Σ ∇²ℓ(θ; x, y) over the rows, shape (d, d)."""
+        theta, X, y = self._checked_sample(theta, X, y)
+        return self._hessian(theta, X, y, np.ones(len(X)))
+
+    def factors(self, theta: Any, X: Any) -> np.ndarray:
+        """V(x), shape (rows, d, c − 1), such that a row's Fisher information is V(x)·V(x)'."""
+        return self._factors(*self._checked(theta, X))
+
+    def _checked(self, theta: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        X = as_features(X)
+        try:
+            vector = np.array(theta, dtype=float, ndmin=1)
+        except (TypeError, ValueError):
+            raise TypeError(f"theta must be a sequence of numbers, not {theta!r}.") from None
+        if vector.ndim != 1 or not np.isfinite(vector).all():
+            raise ValueError(f"theta must be a flat sequence of finite numbers, not {theta!r}.")
+        self._count_classes(len(vector), X.shape[1])
+        return vector, X
+
+    def _checked_sample(
+        self, theta: Any, X: Any, y: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        theta, X = self._checked(theta, X)
+        codes, n_classes = np.asarray(y), self._count_classes(len(theta), X.shape[1])
+        if codes.shape != (len(X),) or not np.isin(codes, np.arange(n_classes)).all():
+            raise ValueError(
+                f"y must hold one class position, 0 to {n_classes - 1}, for each row of X. "
+                "numpy.searchsorted(model.classes_, labels) turns labels into positions."
+            )
+        return theta, X, codes.astype(int)
+
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
+        if len(self.classes_) < 2:
+            return np.ones((len(X), len(self.classes_)))
+        return np.exp(self._log_probabilities(self.theta_, X))
+
+    def _for_pool(self, X: np.ndarray) -> Self:
+        """This model with its options checked, and those that depend on the data fixed by X."""
+        return self
+
+    @abstractmethod
+    def _count_classes(self, n_parameters: int, n_features: int) -> int:
+        """How many classes a θ of this length describes; ValueError if it describes none."""
+
+    @abstractmethod
+    def _count_parameters(self, n_classes: int, n_features: int) -> int:
+        """The length of θ."""
+
+    @abstractmethod
+    def _fit(
+        self, X: np.ndarray, codes: np.ndarray, classes: np.ndarray, previous: Self | None
+    ) -> None:
+        """Fit checked data. A `previous` fit may speed this up, but never changes the result."""
+
+    @abstractmethod
+    def _fit_many(self, X: np.ndarray, counts: np.ndarray, start: np.ndarray) -> Fits:
+        """The unpenalised MLE of r training sets, each searched from `start`.
+
+        `counts` (r, c, N) says how often each class was seen at each point of `X`, which is
+        (N, features) if the sets share their points, else (r, N, features).
+        """
+
+    @abstractmethod
+    def _log_probabilities(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _gradient(self, theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _hessian(
+        self, theta: np.ndarray, X: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray: ...
+
+    @abstractmethod
+    def _factors(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray: ...

@@ -1,0 +1,99 @@
+"""Newton's method with a line search, on many small problems at once."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+_MAX_ITERATIONS = 100
+_MAX_HALVINGS = 60
+# Keeps a singular Hessian solvable without visibly bending the step of a regular one.
+_JITTER = 1e-14
+
+
+class Problems(Protocol):
+    """A stack of losses, one for each row of θ."""
+
+    def evaluate(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Losses (r,), gradients (r, d) and positive semi-definite curvatures (r, d, d)."""
+
+    def movement(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """The most that each step changes the log-odds of any training point."""
+
+    def take(self, which: np.ndarray) -> Problems:
+        """Some of the problems."""
+
+
+class Fits(NamedTuple):
+    """The last iterates (r, d), and for each whether it is the one finite minimiser."""
+
+    theta: np.ndarray
+    exists: np.ndarray
+
+
+def minimise(problems: Problems, start: np.ndarray, tolerance: float) -> Fits:
+    """Iterate θ ← θ − t·H⁻¹g until the decrement g'H⁻¹g is below `tolerance`.
+
+    The last step is still taken, so what remains is of the order of the tolerance squared.
+
+    A small decrement does not show that a minimiser exists: on separable data the loss flattens
+    while θ runs away, each step moving some log-odds by 1 or more. For the logistic loss the
+    converse is exact. If a step moves no log-odds by 1, the linearised probabilities lie inside
+    (0, 1) and solve the score equations, which no separable sample allows.
+    """
+    fits = Fits(start.astype(float), np.zeros(len(start), dtype=bool))
+    active, theta = np.arange(len(start)), fits.theta.copy()
+    loss, gradient, curvature = problems.evaluate(theta)
+    before = np.full(len(start), np.inf)
+    for _ in range(_MAX_ITERATIONS):
+        step, scaled = _newton_step(gradient, curvature)
+        decrement = -np.vecdot(gradient, step)
+        flat = ~(decrement > tolerance)
+        if flat.any():
+            settled = flat & (problems.movement(theta, step) < 0.5)
+            # Near a true minimum the decrement collapses; on a runaway it only shrinks by e.
+            done = settled | (flat & ~(decrement < before / 100))
+            settled[settled] = np.linalg.eigvalsh(scaled[settled])[:, 0] > 100 * _JITTER
+            fits.theta[active[done]] = np.where(settled[:, None], theta + step, theta)[done]
+            fits.exists[active[settled]] = True
+            if done.all():
+                return fits
+            going = np.flatnonzero(~done)
+            problems, active = problems.take(going), active[going]
+            theta, loss, step, decrement = theta[going], loss[going], step[going], decrement[going]
+        theta, loss, gradient, curvature = _line_search(problems, theta, loss, step, decrement)
+        before = decrement
+    fits.theta[active] = theta
+    return fits
+
+
+def _newton_step(gradient: np.ndarray, curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """−H⁻¹g, and H scaled to a unit diagonal, where the features' units no longer matter."""
+    scale = 1 / np.sqrt(np.maximum(np.einsum("rdd->rd", curvature), 1e-200))
+    scaled = curvature * scale[:, :, None] * scale[:, None, :]
+    np.einsum("rdd->rd", scaled)[:] += _JITTER
+    return -scale * np.linalg.solve(scaled, (scale * gradient)[..., None])[..., 0], scaled
+
+
+def _line_search(
+    problems: Problems, theta: np.ndarray, loss: np.ndarray, step: np.ndarray, decrement: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Halve each step until its loss falls enough (Armijo's rule); return θ and its evaluation."""
+    allowed = loss + 1e-13 * (1 + np.abs(loss))  # near the optimum, rounding hides the fall
+    moved, length = theta + step, np.ones(len(theta))
+    new_loss, gradient, curvature = problems.evaluate(moved)
+    for halving in range(_MAX_HALVINGS):
+        worse = np.flatnonzero(~(new_loss <= allowed - 1e-4 * length * decrement))
+        if len(worse) == 0:
+            break
+        if halving == 0:
+            # Where probabilities have saturated, a step can be astronomically long.
+            reach = problems.movement(theta, step)[worse]
+            length[worse] = 20 / np.fmax(reach, 20)
+        length[worse] /= 2
+        moved[worse] = theta[worse] + length[worse, None] * step[worse]
+        new_loss[worse], gradient[worse], curvature[worse] = problems.take(worse).evaluate(
+            moved[worse]
+        )
+    return moved, new_loss, gradient, curvature

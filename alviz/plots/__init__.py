@@ -1,0 +1,1 @@
+"""Still figures, and the arrays that live views draw too."""

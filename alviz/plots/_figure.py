@@ -1,0 +1,33 @@
+"""matplotlib figures that touch neither pyplot nor the global style."""
+
+from io import BytesIO
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+
+class StillFigure(Figure):
+    """Shows itself in a notebook, whether or not pyplot was ever imported."""
+
+    def __init__(self, width: float, height: float) -> None:
+        super().__init__(figsize=(width, height), layout="constrained", facecolor="white")
+
+    def _repr_png_(self) -> bytes:
+        buffer = BytesIO()
+        self.savefig(buffer, format="png", dpi=90, metadata={"Software": None})
+        return buffer.getvalue()
+
+
+def label_axes(ax: Axes, x: str, y: str, title: str = "") -> None:
+    """Label in the house style. Dollar signs in a user's names stay text."""
+    ax.set_xlabel(x, parse_math=False)
+    ax.set_ylabel(y, parse_math=False)
+    ax.set_title(title, parse_math=False, loc="left", fontsize=11)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def add_legend(ax: Axes, columns: int = 1, *, below: bool = False) -> None:
+    place = {"loc": "upper left", "bbox_to_anchor": (0, -0.15)} if below else {"loc": "best"}
+    legend = ax.legend(frameon=False, fontsize=9, ncols=columns, columnspacing=1, **place)
+    for text in legend.get_texts():
+        text.set_parse_math(False)

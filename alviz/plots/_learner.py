@@ -1,0 +1,81 @@
+"""The still picture of a run: the pool with the model's map, and the learning curve."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from alviz.plots._figure import StillFigure, add_legend, label_axes
+from alviz.plots._palette import MUTED, STRATEGY, YOU, class_style, shapes_repeat
+from alviz.plots._scene import TRAIL, Scene, Stage
+
+
+def scene_figure(stage: Stage, scene: Scene) -> StillFigure:
+    figure = StillFigure(9.6, 5.0 if scene.note else 4.7)
+    left, right = figure.subplots(1, 2, width_ratios=[3, 2])
+    draw_pool(left, stage, scene)
+    _draw_curves(right, stage, scene)
+    if scene.note:
+        figure.supxlabel(scene.note, x=0.01, ha="left", fontsize=8.5, color="#555", wrap=True)
+    return figure
+
+
+def draw_pool(ax: Axes, stage: Stage, scene: Scene) -> None:
+    plane, learner = stage.plane, scene.learner
+    (left, right), (bottom, top) = plane.limits
+    ax.imshow(
+        scene.image, extent=(left, right, bottom, top), aspect="auto", interpolation="bilinear"
+    )
+    ax.scatter(*plane.xy[stage.shown].T, s=9, color=MUTED, linewidths=0, label="unlabelled")
+    for age, line in enumerate(scene.trail):
+        label = None if age else "earlier"
+        ax.plot(*line.T, color="black", lw=0.8, alpha=0.4 * (1 - age / TRAIL), label=label)
+    if stage.truth is not None:
+        ax.plot(*stage.truth.T, color="black", lw=1.2, ls=(0, (4, 3)), label="truth")
+    ax.plot(*scene.boundary.T, color="black", lw=1.8, label="boundary")
+    for position, (label, points) in enumerate(zip(learner.classes, scene.by_class, strict=True)):
+        style = class_style(position)
+        ax.scatter(
+            *points.T, s=46, color=style.colour, marker=style.marker, edgecolors="black",
+            linewidths=0.7, zorder=3, label=f"class {label}",
+        )  # fmt: skip
+        for point in points if shapes_repeat(len(learner.classes)) else []:
+            ax.annotate(
+                str(label), point, (4, 4), textcoords="offset points", fontsize=7, parse_math=False
+            )
+    if scene.query:
+        ax.scatter(
+            *plane.xy[scene.query.rows].T, s=170, facecolors="none", edgecolors=STRATEGY,
+            linewidths=2, zorder=4, label="next pick",
+        )  # fmt: skip
+    ax.set(xlim=(left, right), ylim=(bottom, top))
+    title = f"{learner.strategy.name} on {learner.pool.name}: {len(learner.labelled):,} labelled"
+    label_axes(ax, *plane.names, title)
+    add_legend(ax, 4, below=True)
+
+
+def _draw_curves(ax: Axes, stage: Stage, scene: Scene) -> None:
+    label_axes(ax, "labels", stage.error_name, "Learning curve")
+    curves, name = scene.curves, stage.learner.strategy.name
+    if curves is None:
+        ax.text(
+            0.5, 0.5, "No known labels to measure error on", ha="center", transform=ax.transAxes
+        )
+        return
+    if len(curves.random_labels):
+        runs = curves.random_errors
+        ax.fill_between(
+            curves.random_labels, runs.min(axis=0), runs.max(axis=0), color=MUTED, alpha=0.25,
+            lw=0, label=f"random: range of {len(runs)} runs",
+        )  # fmt: skip
+        ax.plot(curves.random_labels, runs.mean(axis=0), color=MUTED, lw=1, label="random: mean")
+    colour = STRATEGY
+    if curves.alone is not None:
+        ax.plot(curves.labels, curves.alone, color=STRATEGY, ls="--", label=f"{name} alone")
+        colour, name = YOU, "you"
+    ax.plot(curves.labels, curves.error, "-o", color=colour, markevery=[scene.step], label=name)
+    ax.set_ylim(0, max(ax.get_ylim()[1], 0.06))
+    ax.set_xlim(curves.labels[0] - 0.5, np.maximum(curves.labels[-1], curves.labels[0] + 10) + 0.5)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter("{x:.0%}")
+    add_legend(ax, 2, below=True)

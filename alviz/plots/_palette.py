@@ -1,0 +1,45 @@
+"""The one palette. Its colours read on light and dark, and each class has a shape too."""
+
+from typing import NamedTuple
+
+STRATEGY = "#c42a95"
+YOU = "#0f9d76"
+MUTED = "#8a8f98"
+MEASURED = "#2b7bd4"
+PREDICTED = "#e8850c"
+SCORE = "#12a5b0"
+
+_COLOURS = [
+    "#e8850c", "#2b7bd4", "#2ca25f", "#d64545", "#8c6bd8",
+    "#a0713d", "#e377c2", "#17b3c4", "#b0b021", "#5f7186",
+]  # fmt: skip
+_SHAPES = [
+    ("circle", "o", "●"),
+    ("square", "s", "■"),
+    ("triangle-up", "^", "▲"),
+    ("diamond", "d", "◆"),
+    ("triangle-down", "v", "▼"),
+    ("cross", "P", "✚"),
+]
+
+
+class ClassStyle(NamedTuple):
+    """A class's colour, and its shape in bqplot, in matplotlib and in text."""
+
+    colour: str
+    shape: str
+    marker: str
+    glyph: str
+
+
+def class_style(position: int) -> ClassStyle:
+    return ClassStyle(_COLOURS[position % len(_COLOURS)], *_SHAPES[position % len(_SHAPES)])
+
+
+def shapes_repeat(n_classes: int) -> bool:
+    """Whether points need their class written beside them, so that colour is not the only cue."""
+    return n_classes > len(_SHAPES)
+
+
+def rgb(colour: str) -> tuple[int, ...]:
+    return tuple(bytes.fromhex(colour[1:]))

@@ -1,0 +1,92 @@
+"""Laying a pool of any dimension on the page."""
+
+from __future__ import annotations
+
+import numpy as np
+from contourpy import contour_generator
+
+from alviz.learning._scaling import Scaling
+
+ASPECT = 4 / 3
+_GRID = (96, 72)
+
+
+class Plane:
+    """Page coordinates for the pool, and a grid of points in the original units beneath them.
+
+    Attributes
+    ----------
+    xy : (rows, 2)
+    limits : ((left, right), (bottom, top))
+    grid : (pixels, features)
+        The point at each pixel of a map, bottom line first.
+    note : str
+        What the picture leaves out; empty for two features.
+    """
+
+    def __init__(self, X: np.ndarray, names: tuple[str, ...], scaling: Scaling) -> None:
+        filled, n_features = scaling.impute(X), X.shape[1]
+        self.projected = n_features > 2
+        self._origin, self._axes = np.zeros(n_features), np.eye(2, n_features)
+        if n_features == 1:
+            spread = np.arange(len(X)) * 0.6180339887 % 1  # the golden ratio fills evenly
+            self.xy, self.names = np.column_stack([filled, spread]), (names[0], "(no meaning)")
+            self.note = "There is one feature. Height only keeps the points apart."
+        elif n_features == 2:
+            self.xy, self.names, self.note = filled, (names[0], names[1]), ""
+        else:
+            self._project(filled, scaling)
+        self.limits = _limits(self.xy, same_units=n_features > 1)
+        self._ticks = [
+            low + (np.arange(size) + 0.5) * (high - low) / size
+            for (low, high), size in zip(self.limits, _GRID, strict=True)
+        ]
+        self.pixels = np.stack(np.meshgrid(*self._ticks), axis=-1).reshape(-1, 2)
+        self.grid = self.lift(self.pixels)
+
+    def lift(self, xy: np.ndarray) -> np.ndarray:
+        """The points, in the original units, that lie in the page at `xy`."""
+        return self._origin + xy @ self._axes
+
+    def as_image(self, values: np.ndarray) -> np.ndarray:
+        """One value or colour a pixel, as lines of an image, top line first."""
+        return values.reshape(_GRID[1], _GRID[0], *values.shape[1:])[::-1]
+
+    def boundary(self, proba: np.ndarray) -> np.ndarray:
+        """Where the likeliest class changes: (points, 2), with NaN between separate lines."""
+        winners = np.unique(proba.argmax(axis=1))
+        pieces = [np.empty((0, 2))]
+        # The last winner's outline is already drawn by its neighbours.
+        for k in winners[:-1]:
+            lead = proba[:, k] - np.delete(proba, k, axis=1).max(axis=1)
+            lines = contour_generator(*self._ticks, lead.reshape(_GRID[::-1])).lines(0)
+            for line in lines:
+                pieces += [np.asarray(line), np.full((1, 2), np.nan)]
+        return np.concatenate(pieces)
+
+    def _project(self, filled: np.ndarray, scaling: Scaling) -> None:
+        self._origin = filled.mean(axis=0)
+        centred = (filled - self._origin) / scaling.scale
+        # Zero rows change nothing, and give even a pool of one row two components.
+        _, sizes, directions = np.linalg.svd(np.pad(centred, ((0, 1), (0, 0))), full_matrices=False)
+        leading = directions[:2]
+        leading *= np.sign(leading[[0, 1], np.abs(leading).argmax(axis=1)])[:, None]
+        shares = sizes[:2] ** 2 / (np.sum(sizes**2) or 1)
+        self.xy, self._axes = centred @ leading.T, leading * scaling.scale
+        self.names = (
+            f"principal component 1 ({shares[0]:.0%} of variance)",
+            f"principal component 2 ({shares[1]:.0%})",
+        )
+        self.note = (
+            f"A projection: these two axes show {shares.sum():.0%} of the variance in "
+            f"{filled.shape[1]} features. The model uses all {filled.shape[1]}, and the map and "
+            "boundary are its slice through this plane."
+        )
+
+
+def _limits(xy: np.ndarray, same_units: bool) -> tuple[tuple[float, float], ...]:
+    middle, half = (xy.max(axis=0) + xy.min(axis=0)) / 2, 0.54 * np.ptp(xy, axis=0)
+    half[half == 0] = 1
+    if same_units and 1 / 3 < half[0] / half[1] < 3:  # comparable axes: keep circles round
+        half = max(half[0] / ASPECT, half[1]) * np.array([ASPECT, 1])
+    return tuple((float(m - h), float(m + h)) for m, h in zip(middle, half, strict=True))

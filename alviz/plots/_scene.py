@@ -1,0 +1,139 @@
+"""Everything there is to draw about a learner at one step, for stills and live views alike."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from alviz._random import Stream, generator
+from alviz.learning._history import Moment
+from alviz.learning._learner import Learner
+from alviz.learning._query import Query
+from alviz.learning._rivals import Curves, Rivals
+from alviz.plots._palette import SCORE, class_style, rgb
+from alviz.plots._plane import Plane
+
+TRAIL = 5
+MOST_POINTS = 2_000
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One step of a run. Points and lines are (k, 2) in page coordinates, and `image` is RGBA."""
+
+    step: int
+    learner: Learner  # as it was at that step
+    image: np.ndarray
+    boundary: np.ndarray
+    trail: list[np.ndarray]  # earlier boundaries, latest first
+    by_class: list[np.ndarray]  # the labelled points of each class
+    query: Query | None
+    curves: Curves | None
+    note: str
+
+
+class Stage:
+    """What stays the same from step to step, and the maker of scenes."""
+
+    def __init__(self, learner: Learner) -> None:
+        pool = learner.pool
+        self.learner, self.rivals = learner, Rivals(learner)
+        self.plane = Plane(pool.X, pool.feature_names, learner._setting.scaling)
+        self.truth = (
+            None if pool.truth is None else self.plane.boundary(pool.truth(self.plane.grid))
+        )
+        rng = generator(0, Stream.DATA)
+        self.shown = np.sort(rng.permutation(len(pool))[:MOST_POINTS])
+        self.error_name = "error on the pool" if learner.test is None else "test error"
+        self._grid = learner._setting.scaling.apply(self.plane.grid)
+        self._boundaries: dict[Moment, np.ndarray] = {}
+
+    def scene(self, step: int, *, batch_size: int | None = 1, score_map: bool = False) -> Scene:
+        """The run after `step` events. A `batch_size` of None leaves the strategy out of it."""
+        then = self.learner.at(step)
+        proba = self._proba(then)
+        query = None
+        if batch_size is not None:
+            later = self.learner._moments[step + 1 : step + 2]
+            size = len(later[0].event.rows) if later else batch_size
+            query = self.rivals.ask(then, size)
+        if score_map and query is not None:
+            image = self._score_image(then, query)
+        else:
+            image = _probability_image(proba)
+        steps = range(step, max(step - TRAIL, 0) - 1, -1)
+        lines = [self._boundary(earlier, proba if earlier == step else None) for earlier in steps]
+        self._boundaries = {
+            self.learner._moments[s]: line for s, line in zip(steps, lines, strict=True)
+        }
+        rows, labels = then.labelled, then.labels.tolist()
+        by_class = [
+            self.plane.xy[rows[np.array([label == kind for label in labels], dtype=bool)]]
+            for kind in then.classes
+        ]
+        return Scene(
+            step=step,
+            learner=then,
+            image=self.plane.as_image(image),
+            boundary=lines[0],
+            trail=lines[1:],
+            by_class=by_class,
+            query=query,
+            curves=self.rivals.curves(),
+            note=self._note(then),
+        )
+
+    def _proba(self, learner: Learner) -> np.ndarray:
+        fit = learner._fit()
+        if hasattr(fit.model, "predict_proba") or len(fit.classes) == 0:
+            return fit.proba(self._grid) if len(fit.classes) else np.ones((len(self._grid), 1))
+        return (fit.predict(self._grid)[:, None] == fit.classes).astype(float)
+
+    def _boundary(self, step: int, proba: np.ndarray | None) -> np.ndarray:
+        known = self._boundaries.get(self.learner._moments[step])
+        if known is not None:
+            return known
+        return self.plane.boundary(self._proba(self.learner.at(step)) if proba is None else proba)
+
+    def _score_image(self, learner: Learner, query: Query) -> np.ndarray:
+        """Shade by a score's rank among the candidates, which suits scores on any scale."""
+        image = np.zeros((len(self._grid), 4), dtype=np.uint8)
+        image[:, :3] = rgb(SCORE)
+        candidates = learner.candidates
+        if len(candidates) == 0:
+            return image
+        scores, fade = None, np.ones(len(image))
+        if not self.plane.projected:
+            scores = learner.strategy._score_points(learner._state(), self._grid)
+        if scores is None:  # defined only on the pool: a halo around each candidate
+            extent = np.ptp(self.plane.limits, axis=1) * [0.75, 1]
+            tree = KDTree(self.plane.xy[candidates] / extent)
+            distance, nearest = tree.query(self.plane.pixels / extent)
+            scores, fade = query.scores[candidates][nearest], np.exp(-((distance / 0.05) ** 2))
+        ranked = np.sort(query.scores[candidates])
+        below, through = (np.searchsorted(ranked, scores, side) for side in ("left", "right"))
+        image[:, 3] = 170 * fade * ((below + through) / (2 * len(ranked))) ** 3
+        return image
+
+    def _note(self, learner: Learner) -> str:
+        sentences = [self.plane.note]
+        if self.plane.projected and learner.classes:
+            flat = learner.predict(self.plane.lift(self.plane.xy[self.shown]))
+            agree = np.mean(flat == learner.predict(learner.pool.X[self.shown]))
+            sentences.append(f"The slice matches its real prediction for {agree:.0%} of the dots.")
+        if len(self.shown) < len(learner.pool):
+            sentences.append(
+                f"The dots are a random {len(self.shown):,} of the {len(learner.pool):,} rows; "
+                "the strategy considers them all."
+            )
+        return " ".join(filter(None, sentences))
+
+
+def _probability_image(proba: np.ndarray) -> np.ndarray:
+    """The likeliest class's colour, fading to clear as its lead over the next vanishes."""
+    colours = np.array([rgb(class_style(k).colour) for k in range(proba.shape[1])], dtype=np.uint8)
+    ordered = np.sort(proba, axis=1)
+    lead = ordered[:, -1] - ordered[:, max(-2, -proba.shape[1])]
+    return np.column_stack([colours[proba.argmax(axis=1)], (105 * lead).astype(np.uint8)])

@@ -1,0 +1,35 @@
+"""Strategies by name. The contract test runs everything listed here."""
+
+from collections.abc import Callable
+from typing import Any
+
+from alviz._checks import look_up
+from alviz.strategies._baselines import Entropy, Margin, Random
+from alviz.strategies._function import FunctionStrategy
+from alviz.strategies._hoi import Hoi
+from alviz.strategies._strategy import Strategy
+
+STRATEGIES: dict[str, Callable[[], Strategy]] = {
+    kind.name: kind for kind in (Random, Entropy, Margin, Hoi)
+}
+
+
+def names() -> tuple[str, ...]:
+    """The names of the built-in strategies."""
+    return tuple(STRATEGIES)
+
+
+def as_strategy(strategy: Any) -> Strategy:
+    """A Strategy from a name, an object or a scoring function."""
+    if isinstance(strategy, Strategy):
+        return strategy
+    if isinstance(strategy, str):
+        return look_up(strategy, STRATEGIES, "strategy")()
+    if isinstance(strategy, type):
+        raise TypeError(f"strategy is a class; pass an instance, {strategy.__name__}().")
+    if callable(strategy):
+        return FunctionStrategy(strategy)
+    raise TypeError(
+        f"strategy must be a name ({', '.join(STRATEGIES)}), an object from alviz.strategies "
+        f"or a function of the state, not {type(strategy).__name__}."
+    )

@@ -1,0 +1,71 @@
+"""All that a strategy may know."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from alviz._checks import read_only
+from alviz._random import Stream, generator
+
+
+class Fitted(Protocol):
+    """A model fitted to the told labels."""
+
+    model: Any
+
+    def proba(self, X: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """A read-only view of a learner, with no label in it that has not been told.
+
+    Attributes
+    ----------
+    X : array (rows, features)
+        The whole pool as the model sees it: imputed, and standardised if the learner does that.
+    labelled, y : arrays
+        The labelled rows in the order they were labelled, and their labels.
+    candidates : array
+        The rows that may be asked about.
+    classes : tuple
+        Every class, seen or not.
+    model
+        A copy of the fitted model.
+    proba : array (rows, classes)
+        Its class probabilities for every row; 0 for a class that it has not seen.
+    rng : numpy.random.Generator
+        Seeded by the learner's seed and its place in the history.
+    """
+
+    X: np.ndarray = field(repr=False)
+    labelled: np.ndarray
+    y: np.ndarray
+    candidates: np.ndarray = field(repr=False)
+    classes: tuple[Any, ...]
+    _fit: Callable[[], Fitted] = field(repr=False)
+    _seed: int = field(repr=False)
+    _place: int = field(repr=False)
+
+    @cached_property
+    def model(self) -> Any:
+        return deepcopy(self._fit().model)
+
+    @cached_property
+    def proba(self) -> np.ndarray:
+        return read_only(self._fit().proba(self.X))
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return generator(self._seed, Stream.STRATEGY, self._place)
+
+    @cached_property
+    def _tie_order(self) -> np.ndarray:
+        """A random number for each candidate; of equal scores, the lowest number goes first."""
+        return generator(self._seed, Stream.TIES, self._place).random(len(self.candidates))

@@ -1,0 +1,98 @@
+"""The explorer's learning curve, and the score line above it."""
+
+import math
+from html import escape
+
+import bqplot
+import ipywidgets
+import numpy as np
+
+from alviz._display import count
+from alviz.learning._rivals import Curves
+from alviz.plots._palette import MUTED, STRATEGY, YOU
+from alviz.plots._scene import Scene, Stage
+from alviz.widgets import _marks as marks
+from alviz.widgets._marks import NO_POINTS
+from alviz.widgets._view import styled
+
+
+class CurvePanel:
+    def __init__(self) -> None:
+        scales = marks.linear_scales()
+        self._band = bqplot.Lines(
+            scales=scales, fill="inside", fill_colors=[MUTED], fill_opacities=[0.22], stroke_width=0
+        )
+        self._random = bqplot.Lines(scales=scales, colors=[MUTED], stroke_width=1.5)
+        self._alone = bqplot.Lines(scales=scales, colors=[STRATEGY], line_style="dashed")
+        self._own = bqplot.Lines(scales=scales, stroke_width=2.4)
+        self._now = bqplot.Scatter(scales=scales, default_size=50)
+        drawn = [self._band, self._random, self._alone, self._own, self._now]
+        self._figure = styled(marks.figure(scales, drawn, grid=True), "chart")
+        self._status, self._legend = styled(ipywidgets.HTML(), "status"), ipywidgets.HTML()
+        self.widget = ipywidgets.VBox([self._status, self._figure, self._legend])
+
+    def draw(self, stage: Stage, scene: Scene) -> None:
+        curves = scene.curves
+        title = f"<b>{count(len(scene.learner.labelled), 'label')}</b>"
+        self._figure.layout.display = "none" if curves is None else None
+        if curves is None:
+            self._status.value = title
+            self._legend.value = marks.note("There are no known labels to measure error on.")
+            return
+        error = f"{stage.error_name} <b>{curves.error[scene.step]:.1%}</b>"
+        self._status.value = f"{title} · {error}{escape(_standing(curves, scene))}"
+        self._fit_axes(curves, stage.error_name)
+        own = np.column_stack([curves.labels, curves.error])
+        colour = STRATEGY if curves.alone is None else YOU
+        self._own.colors = self._now.colors = [colour]
+        marks.move(self._own, own)
+        marks.move(self._now, own[[scene.step]])
+        alone = (
+            NO_POINTS if curves.alone is None else np.column_stack([curves.labels, curves.alone])
+        )
+        marks.move(self._alone, alone)
+        counts, runs = curves.random_labels, curves.random_errors
+        low, mean, high = (np.column_stack([counts, f(runs, 0)]) for f in (np.min, np.mean, np.max))
+        marks.move(self._random, mean)
+        marks.move(self._band, np.concatenate([low, high[::-1]]))
+        self._legend.value = _legend(curves, scene.learner.strategy.name)
+
+    def _fit_axes(self, curves: Curves, error_name: str) -> None:
+        """The axes grow in jumps, so that they hold still for most steps."""
+        first, span = curves.labels[0], curves.labels[-1] - curves.labels[0]
+        width = 20 * 2 ** max(0, math.ceil(math.log2((span + 1) / 20)))
+        lines = [curves.error, curves.random_errors, [] if curves.alone is None else curves.alone]
+        worst = max(np.max(line, initial=0) for line in lines)
+        x_axis, y_axis = self._figure.axes
+        marks.fit_axis(x_axis, first - width / 40, first + width, label="labels", tick_format="d")
+        top = math.floor(worst * 10 + 1.1) / 10
+        marks.fit_axis(y_axis, 0, top, label=error_name, tick_format=".0%")
+
+
+def _standing(curves: Curves, scene: Scene) -> str:
+    """How the rivals do with as many labels."""
+    parts = []
+    if curves.alone is not None:
+        parts.append(f"{scene.learner.strategy.name} alone {curves.alone[scene.step]:.1%}")
+    if len(curves.random_labels):
+        mean = curves.random_errors.mean(axis=0)
+        parts.append(
+            f"random {np.interp(curves.labels[scene.step], curves.random_labels, mean):.1%}"
+        )
+    return "".join(f" · {part}" for part in parts)
+
+
+def _legend(curves: Curves, name: str) -> str:
+    entries = [(marks.stroke(STRATEGY, 2.4), name)]
+    if curves.alone is not None:
+        entries = [
+            (marks.stroke(YOU, 2.4), "you"),
+            (marks.stroke(STRATEGY, 2, "5 4"), f"{name} alone"),
+        ]
+    if len(curves.random_labels) == 0:
+        return marks.legend(entries) + marks.note("Racing random needs every label of the pool.")
+    entries += [
+        (marks.stroke(MUTED, 1.5), "random: mean"),
+        (marks.stroke(MUTED, 12, opacity=0.3), f"range of {len(curves.random_errors)} runs"),
+    ]
+    return marks.legend(entries)

@@ -1,0 +1,71 @@
+"""Small helpers for bqplot figures and their legends."""
+
+from collections.abc import Iterable
+from html import escape
+from typing import Any
+
+import bqplot
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+INK = "var(--jp-ui-font-color0)"
+NO_POINTS = np.empty((0, 2))
+
+
+def linear_scales() -> dict[str, Any]:
+    return {axis: bqplot.LinearScale(allow_padding=False, min=0, max=1) for axis in "xy"}
+
+
+def figure(scales: dict[str, Any], marks: list[Any], *, grid: bool = False) -> bqplot.Figure:
+    axes = [
+        bqplot.Axis(scale=scales["x"], grid_lines="none", label_offset="34px"),
+        bqplot.Axis(
+            scale=scales["y"], orientation="vertical", label_offset="42px",
+            grid_lines="solid" if grid else "none",
+        ),
+    ]  # fmt: skip
+    margin = {"top": 8, "bottom": 42, "left": 56, "right": 14}
+    return bqplot.Figure(
+        marks=marks, axes=axes, fig_margin=margin, padding_y=0, display_toolbar=False
+    )
+
+
+def update(widget: Any, **values: Any) -> None:
+    """Set several traits in one message, so that the browser never draws a mix of old and new."""
+    with widget.hold_sync():
+        for name, value in values.items():
+            setattr(widget, name, value)
+
+
+def move(mark: Any, points: np.ndarray) -> None:
+    """Put a mark at (k, 2) points. An unchanged mark sends nothing."""
+    if not np.array_equal([mark.x, mark.y], points.T, equal_nan=True):
+        update(mark, x=points[:, 0], y=points[:, 1])
+
+
+def fit_axis(axis: Any, low: float, high: float, **look: Any) -> None:
+    """Span an axis from `low` to `high`, with ticks at round numbers."""
+    ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
+    update(axis.scale, min=float(low), max=float(high))
+    update(axis, tick_values=ticks[(ticks >= low) & (ticks <= high * (1 + 1e-9))], **look)
+
+
+def glyph(symbol: str, colour: str) -> str:
+    return f'<span style="color:{colour}">{symbol}</span>'
+
+
+def stroke(colour: str, width: float = 2, dashes: str = "none", opacity: float = 1) -> str:
+    return (
+        f'<svg width="20" height="12"><path d="M0 6H20" style="stroke:{colour};'
+        f'stroke-width:{width};stroke-dasharray:{dashes};opacity:{opacity}"/></svg>'
+    )
+
+
+def legend(entries: Iterable[tuple[str, str]]) -> str:
+    """A line of (symbol as HTML, plain text). bqplot's own legend would cover the data."""
+    items = "".join(f"<span>{symbol} {escape(text)}</span>" for symbol, text in entries)
+    return f'<div class="alviz-legend">{items}</div>'
+
+
+def note(text: str) -> str:
+    return f'<div class="alviz-note">{escape(text)}</div>' if text else ""

@@ -1,0 +1,87 @@
+"""What the explorer's menus offer, and the run that each choice stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from alviz.data._builtin import NAMES, load
+from alviz.learning._learner import Learner
+from alviz.models._logistic import Logistic
+from alviz.plots._scene import Stage
+from alviz.strategies._registry import STRATEGIES
+
+
+def _neighbours() -> Any:
+    from sklearn.neighbors import KNeighborsClassifier
+
+    return KNeighborsClassifier(3, weights="distance")
+
+
+def _forest() -> Any:
+    from sklearn.ensemble import RandomForestClassifier
+
+    return RandomForestClassifier(30)
+
+
+_MODELS: dict[str, Callable[[], Any]] = {
+    "logistic": Logistic,
+    "logistic, quadratic": lambda: Logistic(features="polynomial"),
+    # Bumps are at most 1 high, so they need larger weights than standardised features do.
+    "logistic, RBF": lambda: Logistic(0.1, features="rbf"),
+    "3 nearest neighbours": _neighbours,
+    "random forest": _forest,
+}
+
+
+class Choice(NamedTuple):
+    data: str
+    model: str
+    strategy: str
+    seed: int
+
+
+class Menus:
+    """The built-in options plus the user's own. Each run is kept, so that none is lost."""
+
+    def __init__(self, given: Learner | None) -> None:
+        self.data: dict[str, Learner | None] = dict.fromkeys(NAMES)
+        self.models, self.strategies = dict(_MODELS), dict[str, Callable[[], Any]](STRATEGIES)
+        self._stages: dict[Choice, Stage] = {}
+        self.first = Choice("moons", "logistic, RBF", "entropy", 0)
+        if given is not None:
+            model = given._options["model"]
+            data = f"{given.pool.name} (yours)".replace("your data (yours)", "your data")
+            self.data = {data: given} | self.data
+            self.first = Choice(
+                data,
+                _entry(self.models, model, type(model).__name__),
+                _entry(self.strategies, given.strategy, given.strategy.name),
+                given.seed,
+            )
+            self._stages[self.first] = Stage(given)
+
+    def stage(self, choice: Choice) -> Stage:
+        if choice not in self._stages:
+            given, options = self.data[choice.data], {}
+            if given is None:
+                pool, test = load(choice.data, seed=choice.seed).split(seed=choice.seed)
+                parts: dict[str, Any] = {"pool": pool, "test": test}
+            else:
+                parts, options = {"pool": given.pool, "test": given.test}, given._options
+            chosen = {
+                "model": self.models[choice.model](),
+                "strategy": self.strategies[choice.strategy](),
+                "seed": choice.seed,
+            }
+            self._stages[choice] = Stage(Learner(**(parts | options | chosen)))
+        return self._stages[choice]
+
+
+def _entry(menu: dict[str, Callable[[], Any]], own: Any, name: str) -> str:
+    """The menu's name for `own`, which is added if nothing there is the same."""
+    for title, make in menu.items():
+        if make not in (_neighbours, _forest) and repr(make()) == repr(own):
+            return title
+    menu[f"{name} (yours)"] = lambda: own
+    return f"{name} (yours)"

@@ -1,0 +1,122 @@
+"""The explorer's main panel: the pool, the map and the boundaries."""
+
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any
+
+import bqplot
+import ipywidgets
+import numpy as np
+import PIL.Image
+
+from alviz.plots._palette import MUTED, SCORE, STRATEGY, class_style, shapes_repeat
+from alviz.plots._scene import Scene, Stage
+from alviz.widgets import _marks as marks
+from alviz.widgets._marks import INK, NO_POINTS
+from alviz.widgets._view import styled
+
+
+class PoolPanel:
+    """Draws scenes, and reports the row of a clicked dot."""
+
+    def __init__(self, on_click: Callable[[int], object]) -> None:
+        self._stage: Stage | None = None
+        self._scales = scales = marks.linear_scales()
+        self._image_layout = ipywidgets.Layout()
+        blank = self._png(np.zeros((1, 1, 4), dtype=np.uint8))
+        self._map = bqplot.Image(image=blank, scales=scales, pixelated=False)
+        self._trail = bqplot.Lines(scales=scales, colors=[INK], stroke_width=1, opacities=[0.22])
+        self._truth = bqplot.Lines(
+            scales=scales, colors=[INK], stroke_width=1.3, line_style="dashed"
+        )
+        self._boundary = bqplot.Lines(scales=scales, colors=[INK], stroke_width=2.2)
+        # The clear outline widens each dot as a target.
+        self.dots = bqplot.Scatter(
+            scales=scales, colors=[MUTED], default_size=20, stroke="rgba(0,0,0,0)", stroke_width=4,
+            hovered_style={"stroke": STRATEGY},
+        )  # fmt: skip
+        self.dots.on_element_click(lambda _, event: on_click(self._row_of(event)))
+        self._rings = bqplot.Scatter(
+            scales=scales, colors=[STRATEGY], fill=False, default_size=260, stroke_width=2.5
+        )
+        self._classes: list[Any] = []
+        self._figure = styled(marks.figure(scales, self._marks()), "pool")
+        self._legend = ipywidgets.HTML()
+        self.widget = ipywidgets.VBox([self._figure, self._legend])
+
+    def draw(self, stage: Stage, scene: Scene, *, hints: bool, truth: bool, scores: bool) -> None:
+        if stage is not self._stage:
+            self._set_stage(stage)
+        # bqplot keeps showing the old picture if only its bytes change.
+        old, self._map.image = self._map.image, self._png(scene.image)
+        old.close()
+        marks.move(self._boundary, scene.boundary)
+        marks.move(self._trail, np.concatenate([NO_POINTS, *scene.trail]))
+        truth = truth and stage.truth is not None
+        marks.move(self._truth, stage.truth if truth and stage.truth is not None else NO_POINTS)
+        picks = scene.query.rows if hints and scene.query is not None else []
+        marks.move(self._rings, stage.plane.xy[picks])
+        self._draw_classes(scene)
+        self._legend.value = _legend(scene, hints, truth, scores) + marks.note(scene.note)
+
+    def _marks(self) -> list[Any]:
+        lines = [self._trail, self._truth, self._boundary]
+        return [self._map, *lines, self.dots, *self._classes, self._rings]
+
+    def _set_stage(self, stage: Stage) -> None:
+        self._stage, plane = stage, stage.plane
+        for axis, limits, name in zip(self._figure.axes, plane.limits, plane.names, strict=True):
+            marks.fit_axis(axis, *limits, label=name)
+        marks.update(self._map, x=plane.limits[0], y=plane.limits[1])
+        self.dots.default_size = 20 if len(stage.shown) <= 500 else 9
+        marks.move(self.dots, plane.xy[stage.shown])
+
+    def _draw_classes(self, scene: Scene) -> None:
+        classes = scene.learner.classes
+        for position in range(len(self._classes), len(classes)):
+            style = class_style(position)
+            self._classes.append(
+                bqplot.Scatter(
+                    scales=self._scales, colors=[style.colour], marker=style.shape, stroke=INK,
+                    stroke_width=1, default_size=80, names_unique=False,
+                    label_display_horizontal_offset=8, label_display_vertical_offset=-6,
+                )
+            )  # fmt: skip
+        self._figure.marks = self._marks()
+        for position, mark in enumerate(self._classes):
+            points = scene.by_class[position] if position < len(classes) else NO_POINTS
+            named = shapes_repeat(len(classes)) and len(points) > 0
+            with mark.hold_sync():
+                marks.move(mark, points)
+                mark.names = [str(classes[position])] * len(points) if named else None
+
+    def _row_of(self, event: dict[str, Any]) -> int:
+        assert self._stage is not None, "a dot is only there once a stage is set"
+        return int(self._stage.shown[event["data"]["index"]])
+
+    def _png(self, rgba: np.ndarray) -> ipywidgets.Image:
+        buffer = BytesIO()
+        PIL.Image.fromarray(rgba).save(buffer, "png", compress_level=1)
+        return ipywidgets.Image(value=buffer.getvalue(), layout=self._image_layout)
+
+
+def _legend(scene: Scene, hints: bool, truth: bool, scores: bool) -> str:
+    entries = [(marks.glyph("•", MUTED), "unlabelled (click to ask)")]
+    for position, label in enumerate(scene.learner.classes):
+        style = class_style(position)
+        name = label if isinstance(label, str) else f"class {label}"
+        entries.append((marks.glyph(style.glyph, style.colour), name))
+    if hints:
+        entries.append((marks.glyph("<b>◯</b>", STRATEGY), "next pick"))
+    entries += [
+        (marks.stroke(INK), "boundary"),
+        (marks.stroke(INK, 1, opacity=0.4), "earlier ones"),
+    ]
+    if truth:
+        entries.append((marks.stroke(INK, 1.3, "5 4"), "true boundary"))
+    if scores:
+        entries.append((marks.stroke(SCORE, 12, opacity=0.7), "stronger colour: higher score"))
+    else:
+        swatch = marks.stroke(class_style(1).colour, 12, opacity=0.4)
+        entries.append((swatch, "stronger colour: surer model"))
+    return marks.legend(entries)

@@ -1,0 +1,109 @@
+"""What every live view shares: its style, its messages, and its still picture."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import threading
+import warnings
+from base64 import b64encode
+from collections.abc import Callable, Coroutine, Iterator
+from importlib.resources import files
+from typing import Any, TypeVar
+
+import ipywidgets
+
+from alviz._checks import RefusalError
+from alviz._display import card
+from alviz.plots._figure import StillFigure
+
+W = TypeVar("W", bound=ipywidgets.DOMWidget)
+
+# Faults are logged with their tracebacks, and silently unless someone adds a handler.
+logger = logging.getLogger("alviz")
+logger.addHandler(logging.NullHandler())
+
+
+def styled(widget: W, name: str) -> W:
+    """`widget`, with a class of style.css."""
+    widget.add_class(f"alviz-{name}")
+    return widget
+
+
+class View(ipywidgets.VBox):
+    """A widget that shows its errors in words, and leaves a picture in a saved notebook."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.add_class("alviz")
+        css = files("alviz.widgets").joinpath("style.css").read_text(encoding="utf-8")
+        self._style = styled(ipywidgets.HTML(f"<style>{css}</style>"), "style")
+        self._message = ipywidgets.HTML(layout={"display": "none"})
+        self._task: asyncio.Task[None] | None = None
+        # JupyterLab can run callbacks in another thread than cells.
+        self._lock = threading.RLock()
+
+    def _attempt(self, action: Callable[[], object]) -> bool:
+        """Run `action`, and say inside the widget what went wrong; JupyterLab would hide it."""
+        message, worked = "", False
+        with self._lock, warnings.catch_warnings(record=True) as caught:
+            try:
+                action()
+                worked = True
+                if caught:
+                    message = card("Note", str(caught[0].message))
+            except RefusalError as refusal:
+                message = card("Not possible", str(refusal))
+            except Exception as error:  # a user's strategy or model can raise anything
+                logger.exception("A view's action failed")
+                message = card("That did not work", f"{type(error).__name__}: {error}", tone="bad")
+            self._message.value = message and f'<div role="alert">{message}</div>'
+            self._message.layout.display = None if message else "none"
+        return worked
+
+    def _start(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Run long work as a task, so that other controls are heard whenever it yields."""
+        self._stop()
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            raise RefusalError("This needs a running notebook kernel.") from None
+        self._task = loop.create_task(work())
+
+    def _stop(self) -> None:
+        task, self._task = self._task, None
+        if task is not None and not task.done():
+            task.get_loop().call_soon_threadsafe(task.cancel)
+
+    def _still(self) -> StillFigure | None:
+        raise NotImplementedError
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        bundle = super()._repr_mimebundle_(**options)
+        with self._lock:
+            still = self._still()
+        if still is not None:
+            bundle["image/png"] = b64encode(still._repr_png_()).decode()
+        return bundle
+
+    def close(self) -> None:
+        """Stop the view and free every widget in it."""
+        if getattr(self, "comm", None) is not None:
+            self._stop()
+            for part in list(parts_of(self)):
+                part.close()
+        super().close()
+
+
+def parts_of(widget: ipywidgets.Widget) -> Iterator[ipywidgets.Widget]:
+    """Every widget that `widget` holds, at any depth: children, layouts, marks and scales."""
+    seen = {id(widget)}
+    waiting: list[Any] = [getattr(widget, key) for key in widget.keys]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, ipywidgets.Widget) and id(item) not in seen:
+            seen.add(id(item))
+            waiting += [getattr(item, key) for key in item.keys]
+            yield item
+        elif isinstance(item, list | tuple | dict):
+            waiting += item.values() if isinstance(item, dict) else item

@@ -1,0 +1,35 @@
+"""The explorer's "Why this point" box."""
+
+from html import escape
+
+from alviz._display import count, listing
+from alviz.plots._scene import Scene, Stage
+
+
+def why_html(stage: Stage, scene: Scene, hints: bool) -> str:
+    return f'<div class="alviz-why">{_body(stage, scene, hints)}</div>'
+
+
+def _body(stage: Stage, scene: Scene, hints: bool) -> str:
+    query = scene.query
+    if len(scene.learner.candidates) == 0:
+        return "<b>Finished.</b> No row is left to ask about."
+    if not hints or query is None:
+        return "<b>Your turn.</b> Click the grey dot whose label you most want to know."
+    reason, row = query._reason(0), query.rows[0]
+    lines = [
+        f"<b>Why this point?</b> Row {row} is next. {escape(reason.rule)}",
+        f'<div class="alviz-formula">{escape(reason.formula)}<br>= {escape(reason.working)}</div>',
+    ]
+    if len(query) > 1:
+        lines.append(f"<div>The rest of the batch: {listing(query.rows[1:], 9)}.</div>")
+    later = stage.learner._moments[scene.step + 1 : scene.step + 2]
+    if later and (later[0].event.kind, set(later[0].event.rows)) != ("tell", set(query.rows)):
+        event = later[0].event
+        verb = {"tell": "chose", "skip": "skipped", "relabel": "relabelled"}[event.kind]
+        rows = f"{'row' if len(event.rows) == 1 else 'rows'} {listing(event.rows)}"
+        lines.append(f"<div>You {verb} {rows} instead.</div>")
+    else:
+        left = count(len(scene.learner.candidates), "candidate")
+        lines.append(f'<div class="alviz-note">Picked from {left}; ties go by lot.</div>')
+    return "".join(lines)

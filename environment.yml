@@ -1,0 +1,22 @@
+# From this folder: conda env create -f environment.yml && conda activate alviz && alviz lab
+name: alviz
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - bqplot>=0.13
+  - contourpy>=1.2
+  - ipywidgets>=8.1
+  - jupyterlab>=4.4
+  - matplotlib-base>=3.9
+  - numpy>=2.0
+  - pandas>=2.2.2
+  - pillow>=10.1
+  - plotly>=6.0
+  - scikit-learn>=1.6
+  - scipy>=1.15
+  - sympy>=1.13
+  - pip
+  - pip:
+      - .

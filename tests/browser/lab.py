@@ -1,0 +1,138 @@
+"""Real JupyterLab in headless Chromium, for the browser tests and the benchmark."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener
+
+import nbformat
+from playwright.sync_api import sync_playwright
+
+QUIET_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "docmanager-extension/plugin": {"autosave": False},
+}
+KERNEL = "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel"
+
+
+def find_chromium():
+    names = [os.environ.get("ALVIZ_CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+class Lab:
+    """A server started by `alviz lab`, and a browser that may talk to nothing else."""
+
+    def __init__(self, folder, address, token, browser):
+        self.folder, self.address, self.token, self.browser = folder, address, token, browser
+        self.outside_requests, self.page_errors = [], []
+
+    def write(self, name, *cells):
+        book = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+        book.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(book, self.folder / name)
+        return name
+
+    @contextmanager
+    def open(self, name=None, width=1280, height=900):
+        """A page with the notebook open and its kernel ready; with no name, the landing page."""
+        context = self.browser.new_context(viewport={"width": width, "height": height})
+        context.set_default_timeout(60_000)
+        context.route(lambda url: urlsplit(url).hostname not in (None, "127.0.0.1"), self._refuse)
+        page = context.new_page()
+        page.on("pageerror", lambda error: self.page_errors.append(str(error)))
+        path = f"lab/workspaces/{secrets.token_hex(4)}/tree/{name}" if name else ""
+        try:
+            page.goto(f"{self.address}/{path}?token={self.token}")
+            page.wait_for_function(f"window.jupyterapp && {KERNEL}?.status === 'idle'")
+            page.evaluate("jupyterapp.shell.collapseLeft()")
+            yield page
+            page.evaluate(f"{KERNEL}.shutdown()")
+        finally:
+            context.close()
+
+    def _refuse(self, route):
+        self.outside_requests.append(route.request.url)
+        route.abort()
+
+
+def run_all(page):
+    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+    page.wait_for_function(f"{KERNEL}.status === 'idle'")
+
+
+def set_theme(page, theme):
+    name = f"JupyterLab {theme}"
+    page.evaluate("theme => jupyterapp.commands.execute('apputils:change-theme', {theme})", name)
+    page.wait_for_selector(f'body[data-jp-theme-name="{name}"]', state="attached")
+    page.wait_for_selector("#jupyterlab-splash", state="detached")
+
+
+@contextmanager
+def running_lab(scratch):
+    folder, token = scratch / "course", secrets.token_hex(16)
+    for name, values in SETTINGS.items():
+        path = scratch / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(values))
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    environment = os.environ | {
+        "JUPYTER_TOKEN": token,
+        "JUPYTERLAB_SETTINGS_DIR": str(scratch / "settings"),
+        "JUPYTERLAB_WORKSPACES_DIR": str(scratch / "workspaces"),
+        "JUPYTER_CONFIG_DIR": str(scratch / "config"),
+        "JUPYTER_DATA_DIR": str(scratch / "data"),
+        "IPYTHONDIR": str(scratch / "ipython"),
+    }
+    command = [
+        *[sys.executable, "-m", "alviz", "lab", str(folder), "--no-browser", "--"],
+        *[f"--port={port}", "--port-retries=0", "--expose-app-in-browser"],
+        "--LabApp.extension_manager=readonly",  # the default one asks PyPI for its list
+    ]
+    address, log = f"http://127.0.0.1:{port}", scratch / "server.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            command, env=environment, cwd=scratch, stdout=output, stderr=subprocess.STDOUT
+        )
+    try:
+        _wait_until_up(address, server, log)
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=find_chromium(), args=QUIET_FLAGS)
+            yield Lab(folder, address, token, browser)
+            browser.close()
+    finally:
+        server.terminate()
+        server.wait(60)
+
+
+def fetch(url):
+    return build_opener(ProxyHandler({})).open(url, timeout=5)
+
+
+def _wait_until_up(address, server, log):
+    for _ in range(600):
+        if server.poll() is not None:
+            break
+        try:
+            with fetch(f"{address}/api"):
+                return
+        except OSError:
+            time.sleep(0.2)
+    raise RuntimeError(f"JupyterLab did not start:\n{log.read_text()}")
