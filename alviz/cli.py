@@ -115,7 +115,7 @@ def _verify(options: argparse.Namespace) -> int:
 
 
 def _normal_marginals(options: argparse.Namespace) -> dict[str, Any]:
-    """p and q from their flags. What is left out keeps its default: N(0, Id), N((1, 0, …), 4·Id)."""
+    """p and q from their flags. A mean or an SD that is left out keeps its default."""
     import numpy as np
     from scipy import stats
 

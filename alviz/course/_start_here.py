@@ -2,24 +2,22 @@
 
 import numpy as np
 
+import alviz
 from alviz._display import count
 from alviz.course._checking import numbers, sample_state
 from alviz.course._exercise import Answer, Exercise, MistakeError
-from alviz.data._builtin import load
-from alviz.learning._learner import Learner
-from alviz.strategies._state import State
 
 
-def error_after(learner: Learner, steps: int) -> float:
+def error_after(learner: alviz.Learner, steps: int) -> float:
     for _ in range(steps):
         learner.step()
     return learner.error()
 
 
 def _check_loop(answer: Answer) -> str:
-    pool, test = load("wine").split()
+    pool, test = alviz.load("wine").split()
     for steps in (4, 9):
-        learner = Learner(pool, test=test)
+        learner = alviz.Learner(pool, test=test)
         result = answer(learner, steps)
         sizes = [len(event.rows) for event in learner.history]
         if not sizes:
@@ -35,7 +33,7 @@ def _check_loop(answer: Answer) -> str:
     return "That loop is all of active learning."
 
 
-def least_confident(state: State) -> np.ndarray:
+def least_confident(state: alviz.State) -> np.ndarray:
     return 1 - state.proba.max(axis=1)
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+import alviz
 from alviz.course._checking import numbers, sample_state
 from alviz.course._exercise import Answer, Exercise, MistakeError
-from alviz.strategies._state import State
 
 
 def entropy(proba: np.ndarray) -> np.ndarray:
@@ -29,7 +29,7 @@ def _check_entropy(answer: Answer) -> str:
     return "It copes with probabilities of exactly 0, too."
 
 
-def margin(state: State) -> np.ndarray:
+def margin(state: alviz.State) -> np.ndarray:
     ordered = np.sort(state.proba, axis=1)
     return ordered[:, -2] - ordered[:, -1]  # minus the gap, so that a small gap scores high
 

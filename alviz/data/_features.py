@@ -20,7 +20,7 @@ def as_features(X: Any, name: str = "X", *, allow_nan: bool = False) -> np.ndarr
     if hasattr(X, "columns") and hasattr(X, "iloc"):
         X = _from_frame(X, name)
     if np.ma.isMaskedArray(X):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     try:
         matrix = np.array(X, order="C")
         if matrix.dtype.kind in "cmM":
@@ -33,7 +33,7 @@ def as_features(X: Any, name: str = "X", *, allow_nan: bool = False) -> np.ndarr
         ) from None
     if matrix.ndim != 2:
         remedy = {
-            1: f" Reshape your data: {name}.reshape(-1, 1) for one feature, or (1, -1) for one row.",
+            1: f" Pass {name}.reshape(-1, 1) for one feature, or (1, -1) for one row.",
             3: f" Flatten each row with {name}.reshape(len({name}), -1).",
         }.get(matrix.ndim, "")
         raise ValueError(f"{name} must have shape (rows, features), not {matrix.shape}.{remedy}")

@@ -43,7 +43,7 @@ class Fit:
             self.model: Any = copy(template)
             if self._trained:
                 self.model._fit(
-                    X, seen_codes, self.classes[self._seen], previous and previous.model
+                    X, seen_codes, self.classes[self._seen], getattr(previous, "model", None)
                 )
             else:
                 self.model._fit(X, codes, self.classes, None)

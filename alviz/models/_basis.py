@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 
 def monomials(X: np.ndarray, degree: int) -> np.ndarray:
-    """Every product of 1 to `degree` features, in the order of scikit-learn's PolynomialFeatures."""
+    """Every product of 1 to `degree` features, ordered as in PolynomialFeatures."""
     terms = [
         X[..., list(columns)].prod(axis=-1)
         for order in range(1, degree + 1)

@@ -80,7 +80,7 @@ class Logistic(LikelihoodModel):
         return spread_centres(X, whole_number(self.centres, "centres", least=1))
 
     def _bump_centres(self, n_features: int) -> np.ndarray:
-        centres = self.centres if np.ndim(self.centres) > 0 else getattr(self, "centres_", None)
+        centres = self.centres if np.ndim(self.centres) > 0 else getattr(self, "centres_", 0)
         if np.ndim(centres) == 0:
             raise ValueError("The bumps have no places yet: fit the model, or pass centres=points.")
         centres = as_features(centres, "centres")

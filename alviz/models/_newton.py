@@ -73,7 +73,12 @@ def _newton_step(gradient: np.ndarray, curvature: np.ndarray) -> tuple[np.ndarra
     scale = 1 / np.sqrt(np.maximum(np.einsum("rdd->rd", curvature), 1e-200))
     scaled = curvature * scale[:, :, None] * scale[:, None, :]
     np.einsum("rdd->rd", scaled)[:] += _JITTER
-    return -scale * np.linalg.solve(scaled, (scale * gradient)[..., None])[..., 0], scaled
+    right = (scale * gradient)[..., None]
+    try:
+        solved = np.linalg.solve(scaled, right)
+    except np.linalg.LinAlgError:  # saturated probabilities can round past the jitter
+        solved = np.linalg.pinv(scaled) @ right
+    return -scale * solved[..., 0], scaled
 
 
 def _line_search(

@@ -1,7 +1,9 @@
 """matplotlib figures that touch neither pyplot nor the global style."""
 
 from io import BytesIO
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -31,3 +33,7 @@ def add_legend(ax: Axes, columns: int = 1, *, below: bool = False) -> None:
     legend = ax.legend(frameon=False, fontsize=9, ncols=columns, columnspacing=1, **place)
     for text in legend.get_texts():
         text.set_parse_math(False)
+
+
+def scatter(ax: Axes, points: np.ndarray, **style: Any) -> None:
+    ax.scatter(points[:, 0], points[:, 1], **style)

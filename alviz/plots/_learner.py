@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from alviz.plots._figure import StillFigure, add_legend, label_axes
-from alviz.plots._palette import MUTED, STRATEGY, YOU, class_style, shapes_repeat
+from alviz.plots._figure import StillFigure, add_legend, label_axes, scatter
+from alviz.plots._palette import MUTED, STRATEGY, YOU, class_name, class_style, shapes_repeat
 from alviz.plots._scene import TRAIL, Scene, Stage
 
 
@@ -25,7 +25,7 @@ def draw_pool(ax: Axes, stage: Stage, scene: Scene) -> None:
     ax.imshow(
         scene.image, extent=(left, right, bottom, top), aspect="auto", interpolation="bilinear"
     )
-    ax.scatter(*plane.xy[stage.shown].T, s=9, color=MUTED, linewidths=0, label="unlabelled")
+    scatter(ax, plane.xy[stage.shown], s=9, color=MUTED, linewidths=0, label="unlabelled")
     for age, line in enumerate(scene.trail):
         label = None if age else "earlier"
         ax.plot(*line.T, color="black", lw=0.8, alpha=0.4 * (1 - age / TRAIL), label=label)
@@ -34,17 +34,17 @@ def draw_pool(ax: Axes, stage: Stage, scene: Scene) -> None:
     ax.plot(*scene.boundary.T, color="black", lw=1.8, label="boundary")
     for position, (label, points) in enumerate(zip(learner.classes, scene.by_class, strict=True)):
         style = class_style(position)
-        ax.scatter(
-            *points.T, s=46, color=style.colour, marker=style.marker, edgecolors="black",
-            linewidths=0.7, zorder=3, label=f"class {label}",
+        scatter(
+            ax, points, s=46, color=style.colour, marker=style.marker, edgecolors="black",
+            linewidths=0.7, zorder=3, label=class_name(label),
         )  # fmt: skip
         for point in points if shapes_repeat(len(learner.classes)) else []:
             ax.annotate(
                 str(label), point, (4, 4), textcoords="offset points", fontsize=7, parse_math=False
             )
     if scene.query:
-        ax.scatter(
-            *plane.xy[scene.query.rows].T, s=170, facecolors="none", edgecolors=STRATEGY,
+        scatter(
+            ax, plane.xy[scene.query.rows], s=170, facecolors="none", edgecolors=STRATEGY,
             linewidths=2, zorder=4, label="next pick",
         )  # fmt: skip
     ax.set(xlim=(left, right), ylim=(bottom, top))

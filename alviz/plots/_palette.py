@@ -36,6 +36,11 @@ def class_style(position: int) -> ClassStyle:
     return ClassStyle(_COLOURS[position % len(_COLOURS)], *_SHAPES[position % len(_SHAPES)])
 
 
+def class_name(label: object) -> str:
+    # matplotlib leaves a name out of the legend if it starts with an underscore.
+    return label if isinstance(label, str) and label[:1] not in ("", "_") else f"class {label}"
+
+
 def shapes_repeat(n_classes: int) -> bool:
     """Whether points need their class written beside them, so that colour is not the only cue."""
     return n_classes > len(_SHAPES)

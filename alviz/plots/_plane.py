@@ -55,11 +55,11 @@ class Plane:
     def boundary(self, proba: np.ndarray) -> np.ndarray:
         """Where the likeliest class changes: (points, 2), with NaN between separate lines."""
         winners = np.unique(proba.argmax(axis=1))
-        pieces = [np.empty((0, 2))]
+        pieces, (across, up) = [np.empty((0, 2))], self._ticks
         # The last winner's outline is already drawn by its neighbours.
         for k in winners[:-1]:
             lead = proba[:, k] - np.delete(proba, k, axis=1).max(axis=1)
-            lines = contour_generator(*self._ticks, lead.reshape(_GRID[::-1])).lines(0)
+            lines = contour_generator(across, up, lead.reshape(_GRID[::-1])).lines(0)
             for line in lines:
                 pieces += [np.asarray(line), np.full((1, 2), np.nan)]
         return np.concatenate(pieces)

@@ -19,7 +19,7 @@ def draw_convergence(ax: Axes, verdict: Verdict) -> None:
     )  # fmt: skip
     ax.errorbar(
         sizes, measured, [trial.interval[1] - trial.measured for trial in trials], fmt="o-",
-        color=MEASURED, capsize=3, label=f"simulated, with 99% interval ({verdict.replicates:,} replicates)",
+        color=MEASURED, capsize=3, label="simulated, with its 99% interval",
     )  # fmt: skip
     for trial in trials:
         if trial.missing:

@@ -61,8 +61,8 @@ class CurvePanel:
         """The axes grow in jumps, so that they hold still for most steps."""
         first, span = curves.labels[0], curves.labels[-1] - curves.labels[0]
         width = 20 * 2 ** max(0, math.ceil(math.log2((span + 1) / 20)))
-        lines = [curves.error, curves.random_errors, [] if curves.alone is None else curves.alone]
-        worst = max(np.max(line, initial=0) for line in lines)
+        lines = [curves.error, curves.random_errors, curves.alone]
+        worst = max(line.max(initial=0) for line in lines if line is not None)
         x_axis, y_axis = self._figure.axes
         marks.fit_axis(x_axis, first - width / 40, first + width, label="labels", tick_format="d")
         top = math.floor(worst * 10 + 1.1) / 10

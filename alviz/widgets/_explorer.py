@@ -198,6 +198,7 @@ class Explorer(View):
     async def _play(self) -> None:
         while self._attempt(self._step) and not self._step_button.disabled:
             await asyncio.sleep(_SECONDS_BETWEEN_STEPS)
+        self._task = None  # finished, so there is nothing to cancel
         self._pause()
 
     def _pause(self) -> None:

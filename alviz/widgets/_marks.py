@@ -20,7 +20,7 @@ def figure(scales: dict[str, Any], marks: list[Any], *, grid: bool = False) -> b
     axes = [
         bqplot.Axis(scale=scales["x"], grid_lines="none", label_offset="34px"),
         bqplot.Axis(
-            scale=scales["y"], orientation="vertical", label_offset="42px",
+            scale=scales["y"], side="left", label_offset="42px",
             grid_lines="solid" if grid else "none",
         ),
     ]  # fmt: skip

@@ -9,7 +9,7 @@ import ipywidgets
 import numpy as np
 import PIL.Image
 
-from alviz.plots._palette import MUTED, SCORE, STRATEGY, class_style, shapes_repeat
+from alviz.plots._palette import MUTED, SCORE, STRATEGY, class_name, class_style, shapes_repeat
 from alviz.plots._scene import Scene, Stage
 from alviz.widgets import _marks as marks
 from alviz.widgets._marks import INK, NO_POINTS
@@ -54,8 +54,8 @@ class PoolPanel:
         marks.move(self._trail, np.concatenate([NO_POINTS, *scene.trail]))
         truth = truth and stage.truth is not None
         marks.move(self._truth, stage.truth if truth and stage.truth is not None else NO_POINTS)
-        picks = scene.query.rows if hints and scene.query is not None else []
-        marks.move(self._rings, stage.plane.xy[picks])
+        query = scene.query if hints else None
+        marks.move(self._rings, NO_POINTS if query is None else stage.plane.xy[query.rows])
         self._draw_classes(scene)
         self._legend.value = _legend(scene, hints, truth, scores) + marks.note(scene.note)
 
@@ -104,8 +104,7 @@ def _legend(scene: Scene, hints: bool, truth: bool, scores: bool) -> str:
     entries = [(marks.glyph("•", MUTED), "unlabelled (click to ask)")]
     for position, label in enumerate(scene.learner.classes):
         style = class_style(position)
-        name = label if isinstance(label, str) else f"class {label}"
-        entries.append((marks.glyph(style.glyph, style.colour), name))
+        entries.append((marks.glyph(style.glyph, style.colour), class_name(label)))
     if hints:
         entries.append((marks.glyph("<b>◯</b>", STRATEGY), "next pick"))
     entries += [

@@ -68,11 +68,15 @@ class View(ipywidgets.VBox):
             loop = asyncio.get_running_loop()
         except RuntimeError:
             raise RefusalError("This needs a running notebook kernel.") from None
-        self._task = loop.create_task(work())
+        self._task, self._task_thread = loop.create_task(work()), threading.current_thread()
 
     def _stop(self) -> None:
         task, self._task = self._task, None
-        if task is not None and not task.done():
+        if task is None or task.done():
+            return
+        if self._task_thread is threading.current_thread():
+            task.cancel()
+        else:
             task.get_loop().call_soon_threadsafe(task.cancel)
 
     def _still(self) -> StillFigure | None:

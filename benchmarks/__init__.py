@@ -1,0 +1,1 @@
+"""Speed ratios, measured side by side: python -m benchmarks [name ...]"""

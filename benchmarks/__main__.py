@@ -1,0 +1,28 @@
+"""Prints a Markdown table. A benchmark whose peer is missing is skipped, and says so."""
+
+import argparse
+import os
+import platform
+
+from benchmarks import claims, explorer, queries
+
+BENCHMARKS = {
+    function.__name__.replace("_", "-"): function
+    for module in (queries, claims, explorer)
+    for function in module.BENCHMARKS
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", help=f"by default all of: {', '.join(BENCHMARKS)}")
+names = parser.parse_args().names or BENCHMARKS
+if unknown := set(names) - set(BENCHMARKS):
+    parser.error(f"no benchmark named {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
+
+print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
+print("| what | measured | target | |\n|---|---|---|---|")
+for name in names:
+    try:
+        for result in BENCHMARKS[name]():
+            print(result, flush=True)
+    except ModuleNotFoundError as missing:
+        print(f"| {name} | skipped: {missing}; install the bench extra | | |", flush=True)

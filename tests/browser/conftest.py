@@ -1,0 +1,23 @@
+import os
+
+import pytest
+
+from tests.browser.lab import find_chromium, running_lab
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    if find_chromium() is None:
+        reason = "No Chromium on PATH or in ALVIZ_CHROMIUM, so JupyterLab cannot be driven."
+        (pytest.fail if os.environ.get("ALVIZ_REQUIRE_BROWSER") else pytest.skip)(reason)
+    with running_lab(tmp_path_factory.mktemp("lab")) as running:
+        yield running
+
+
+@pytest.fixture
+def lab(server):
+    """Every browser test also checks that nothing left the machine and no script failed."""
+    server.outside_requests.clear()
+    server.page_errors.clear()
+    yield server
+    assert (server.outside_requests, server.page_errors) == ([], [])

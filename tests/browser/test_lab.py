@@ -1,0 +1,128 @@
+"""The lessons and the explorer, in real JupyterLab."""
+
+from io import BytesIO
+from urllib.error import HTTPError
+
+import numpy as np
+import PIL.Image
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.lab import fetch, run_all, set_theme
+
+expect.set_options(timeout=30_000)
+
+NOTEBOOK = """
+import alviz
+pool, test = alviz.load("blobs", n=80).split()
+learner = alviz.Learner(pool, test=test)
+alviz.explore(learner)
+"""
+STICKING_OUT = """view => [...view.querySelectorAll('.jupyter-widgets, .bqplot')]
+    .filter(part => part.getBoundingClientRect().right > view.getBoundingClientRect().right + 1)
+    .map(part => part.className)"""
+
+
+@pytest.fixture
+def page(lab):
+    with lab.open(lab.write("scratch.ipynb", NOTEBOOK, "")) as opened:
+        run_all(opened)
+        expect(opened.locator(".alviz-status")).to_contain_text("6 labels")
+        expect(opened.locator(".alviz-pool .dot")).to_have_count(40 + 6 + 1)
+        yield opened
+
+
+def pixels(locator):
+    return np.asarray(PIL.Image.open(BytesIO(locator.screenshot())).convert("RGB"), dtype=float)
+
+
+def run_in_second_cell(page, code):
+    cell = page.locator(".jp-CodeCell").nth(1)
+    cell.locator(".cm-content").fill(code)
+    page.keyboard.press("Control+Enter")
+    return cell.locator(".jp-OutputArea-output")
+
+
+def test_the_server_needs_its_token(lab):
+    with pytest.raises(HTTPError, match="403"):
+        fetch(f"{lab.address}/api/contents")
+
+
+def test_lab_lands_on_the_first_lesson_and_run_all_brings_it_alive(lab):
+    with lab.open() as page:
+        expect(page.locator(".jp-Notebook h1")).to_contain_text("Start here")
+        assert page.locator(".jp-OutputArea img").count() >= 3  # the stored stills
+        run_all(page)
+        expect(page.locator(".alviz-pool")).to_have_count(2)
+        for picture in page.locator(".alviz-pool").all():
+            picture.scroll_into_view_if_needed()
+            expect(picture.locator(".dot").first).to_be_visible()
+        expect(page.get_by_text("fir-bound: holds")).to_have_count(1)
+        expect(page.get_by_text("Not answered yet")).to_have_count(3)
+        assert page.locator('[data-mime-type="application/vnd.jupyter.stderr"]').count() == 0
+
+
+def test_step_changes_the_picture(page):
+    picture, image = page.locator(".alviz-pool"), page.locator(".alviz-pool image")
+    before, address = pixels(picture), image.get_attribute("href")
+    page.get_by_role("button", name="Step").click()
+    expect(page.locator(".alviz-status")).to_contain_text("7 labels")
+    expect(image).not_to_have_attribute("href", address)
+    assert np.mean(np.abs(pixels(picture) - before).max(axis=2) > 5) > 0.05
+
+
+def test_no_quick_step_is_lost(page):
+    for _ in range(12):
+        page.get_by_role("button", name="Step").click()
+        page.wait_for_timeout(120)
+    expect(page.locator(".alviz-status")).to_contain_text("18 labels")
+
+
+def test_a_click_labels_that_point_even_under_the_ring(page):
+    ringed = int(page.locator(".alviz-why").inner_text().split("Row ")[1].split()[0])
+    for labels, row in [(7, ringed), (8, 2)]:
+        box = page.locator(".alviz-pool .dot").nth(row).bounding_box()
+        page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        expect(page.locator(".alviz-status")).to_contain_text(f"{labels} labels")
+    expect(page.locator(".alviz-status")).to_contain_text("entropy alone")
+    expect(run_in_second_cell(page, "learner.labelled[6:].tolist()")).to_have_text(f"[{ringed}, 2]")
+
+
+def test_play_pause_scrub_and_following_python(page):
+    status = page.locator(".alviz-status")
+    page.get_by_role("button", name="Play").click()
+    page.wait_for_function("parseInt(document.querySelector('.alviz-status').innerText) >= 9")
+    page.get_by_role("button", name="Pause").click()
+    expect(page.get_by_role("button", name="Play")).to_be_visible()
+    paused = status.inner_text()
+    page.wait_for_timeout(1200)
+    assert status.inner_text() == paused
+    page.locator(".alviz .noUi-handle").press("Home")
+    expect(status).to_contain_text("6 labels")
+    run_in_second_cell(page, "learner.step(100)")
+    expect(status).to_contain_text("40 labels")
+
+
+def test_a_refusal_shows_inside_the_widget(page):
+    page.get_by_label("Strategy").select_option("hoi")
+    expect(page.locator(".alviz-why")).to_contain_text("FIR")
+    page.get_by_label("Model").select_option("random forest")
+    expect(page.locator(".alviz [role=alert]")).to_contain_text("hoi needs the Fisher information")
+    expect(page.get_by_label("Model")).to_have_value("logistic")
+
+
+def test_dark_theme_and_a_narrow_window(page):
+    view = page.locator(".alviz")
+    light = pixels(view).mean()
+    set_theme(page, "Dark")
+    try:
+        page.set_viewport_size({"width": 480, "height": 1400})
+        page.wait_for_function(
+            "document.querySelector('.alviz-pool svg').getBoundingClientRect().width < 400"
+        )
+        assert pixels(view).mean() < 80 < 180 < light
+        pool, chart = (page.locator(f".alviz-{name}").bounding_box() for name in ("pool", "chart"))
+        assert chart["y"] > pool["y"] + pool["height"]
+        assert view.evaluate(STICKING_OUT) == []
+    finally:
+        set_theme(page, "Light")

@@ -1,0 +1,114 @@
+"""Runs inside a lesson's kernel: operates every new control, and raises if anything broke.
+
+nbval fails a cell only for errors raised while that cell runs, so a button that nobody presses,
+a thread and a task could all be broken unnoticed.
+"""
+
+import asyncio
+import logging
+import threading
+import traceback
+
+import bqplot
+import ipywidgets
+from IPython import get_ipython
+from ipywidgets.widgets.widget import _instances
+
+_TASK_SECONDS = 1.0
+
+
+class BrokenWidgetError(Exception):
+    pass
+
+
+class Guard(logging.Handler):
+    def __init__(self):
+        super().__init__(logging.ERROR)
+        self.errors, self.seen, self.tasks = [], set(), []
+        self.threads = set(threading.enumerate())
+        logging.getLogger("alviz").addHandler(self)
+        threading.excepthook = lambda raised: self.note(raised.exc_value)
+        shell = get_ipython()
+        show = shell._showtraceback  # where ipywidgets sends a callback's error
+
+        def record(kind, error, lines):
+            if not isinstance(error, BrokenWidgetError):
+                self.note(error)
+            show(kind, error, lines)
+
+        shell._showtraceback = record
+        loop = asyncio.get_event_loop()
+        loop.set_task_factory(self.make_task)
+
+    def make_task(self, loop, coroutine, **options):
+        task = asyncio.Task(coroutine, loop=loop, **options)
+        home = getattr(getattr(coroutine, "cr_frame", None), "f_globals", {}).get("__name__", "")
+        if not home.startswith(("ipykernel", "IPython", "tornado", "asyncio", "zmq")):
+            self.tasks.append(task)
+        return task
+
+    def emit(self, record):
+        self.note(record.exc_info[1])
+
+    def note(self, error):
+        self.errors.append("".join(traceback.format_exception(error)))
+
+    async def check(self):
+        await self.settle()
+        fresh = [widget for key, widget in list(_instances.items()) if key not in self.seen]
+        # Some controls only wake once others were used, so those get a second turn.
+        for controls in (fresh, [widget for widget in fresh if getattr(widget, "disabled", False)]):
+            for widget in controls:
+                if widget.comm is not None and not getattr(widget, "disabled", False):
+                    for action in actions(widget):
+                        try:
+                            action()
+                        except Exception as error:  # noqa: BLE001 - any error is a finding
+                            self.note(error)
+                        await self.settle()
+        self.seen.update(_instances)
+        errors, self.errors = self.errors, []
+        if errors:
+            raise BrokenWidgetError("\n".join(dict.fromkeys(errors)))
+
+    async def settle(self):
+        """Give tasks and threads a moment to finish, then stop the tasks that go on."""
+        for thread in set(threading.enumerate()) - self.threads:
+            self.threads.add(thread)
+            thread.join(_TASK_SECONDS)
+        tasks, self.tasks = self.tasks, []
+        if tasks:
+            await asyncio.wait(tasks, timeout=_TASK_SECONDS)
+            for task in tasks:
+                task.cancel()
+            for outcome in await asyncio.gather(*tasks, return_exceptions=True):
+                if isinstance(outcome, Exception):
+                    self.note(outcome)
+
+
+def actions(widget):
+    """What a reader could do with a widget. Values are put back at the end."""
+    if isinstance(widget, ipywidgets.Button):
+        return [widget.click]
+    if isinstance(widget, bqplot.Scatter):
+        events = ["element_click", "drag", "drag_end"] if len(widget.x) else []
+        return [lambda event=event: touch(widget, event) for event in events]
+    if hasattr(widget, "options") and isinstance(getattr(widget, "index", None), int):
+        name, values = "index", range(len(widget.options))
+    elif isinstance(getattr(widget, "value", None), bool):
+        name, values = "value", [not widget.value]
+    elif isinstance(getattr(widget, "value", None), int | float) and hasattr(widget, "max"):
+        ends = [widget.min, widget.max]
+        logarithmic = isinstance(widget, ipywidgets.FloatLogSlider)
+        name, values = "value", [widget.base**end for end in ends] if logarithmic else ends
+    else:
+        return []
+    values = [*values, getattr(widget, name)]
+    return [lambda value=value: setattr(widget, name, value) for value in values]
+
+
+def touch(mark, event):
+    point = {"x": float(mark.x[0]) + 0.1, "y": float(mark.y[0]) + 0.1}
+    if event == "element_click" or mark.enable_move:
+        message = {"event": event, "data": {"index": 0}, "index": 0, "point": point}
+        mark._handle_custom_msgs(mark, message)

@@ -1,0 +1,29 @@
+"""A pytest plugin that runs guard.py in the kernel after each cell that nbval tests."""
+
+from pathlib import Path
+
+import pytest
+from nbval.plugin import IPyNbCell
+
+_INSTALL = "_guard = __import__('runpy').run_path({path!r})['Guard']()"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    if not isinstance(item, IPyNbCell):
+        return (yield)
+    kernel = item.parent.kernel
+    if not getattr(kernel, "guarded", False):
+        _run(kernel, _INSTALL.format(path=str(Path(__file__).with_name("guard.py"))))
+        kernel.guarded = True
+    result = yield
+    _run(kernel, "await _guard.check()")
+    return result
+
+
+def _run(kernel, code):
+    reply = kernel.kc.execute_interactive(
+        code, store_history=False, stop_on_error=False, timeout=600, output_hook=lambda _: None
+    )["content"]
+    if reply["status"] != "ok":
+        pytest.fail(f"Widget guard: {reply['ename']}\n{reply['evalue']}", pytrace=False)

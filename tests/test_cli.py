@@ -1,0 +1,68 @@
+import pytest
+from scipy import stats
+
+import alviz
+from alviz import cli
+
+
+@pytest.fixture
+def launched(monkeypatch, tmp_path):
+    commands = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(cli, "_hand_over", lambda command: commands.append(command) or 0)
+    return commands
+
+
+def test_lab_opens_the_first_lesson_and_leaves_security_to_jupyter(launched, tmp_path):
+    assert cli.main(["lab"]) == 0
+    assert (tmp_path / "alviz-course" / "00-start-here.ipynb").exists()
+    options = [word for word in launched[0][3:] if word != "--allow-root"]
+    assert options == [
+        f"--ServerApp.root_dir={(tmp_path / 'alviz-course').resolve()}",
+        "--LabApp.default_url=/lab/tree/00-start-here.ipynb",
+    ]
+
+
+def test_lab_keeps_edits_and_passes_options_on(launched, tmp_path, capsys):
+    cli.main(["lab", "my; course"])
+    lesson = tmp_path / "my; course" / "01-why-ask.ipynb"
+    lesson.write_text("mine")
+    cli.main(["lab", "my; course", "--", "--port", "9000"])
+    assert lesson.read_text() == "mine"
+    assert "01-why-ask.ipynb: kept" in capsys.readouterr().out
+    assert launched[1][-2:] == ["--port", "9000"]
+
+
+def test_lab_refuses_a_file(launched, tmp_path, capsys):
+    (tmp_path / "notes").write_text("")
+    assert (cli.main(["lab", "notes"]), launched) == (2, [])
+    assert "is a file" in capsys.readouterr().err
+
+
+def test_verify_prints_what_python_returns_and_saves_the_figure(capsys, tmp_path):
+    flags = "--theta 0 2 --p-sd 0.5 --q-mean 1 --n 1e4 --seed 3 --figure"
+    assert cli.main(["verify", "fir-bound", *flags.split(), str(tmp_path / "f.svg")]) == 0
+    verdict = alviz.verify(
+        "fir-bound", theta=[0, 2], p=stats.norm(0, 0.5), q=stats.norm(1, 2), n=10_000, seed=3
+    )
+    assert capsys.readouterr().out.strip() == repr(verdict)
+    assert "<svg" in (tmp_path / "f.svg").read_text(encoding="utf-8")
+
+
+def test_verify_exits_with_1_unless_the_outcome_is_the_expected_one():
+    assert cli.main(["verify", "fir-bound", "--n", "20"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("fir-bond", "Did you mean 'fir-bound'"),
+        ("fir-bound --n 0", "at least 1"),
+        ("fir-bound --q-sd 0", "above 0"),
+        ("fir-bound --q-mean 1 2 --p-mean 1 2 3", "disagree"),
+        ("fir-bound --theta 1 2 --q-mean 0 0", "needs 3"),
+    ],
+)
+def test_verify_explains_bad_input(words, message, capsys):
+    assert cli.main(["verify", *words.split()]) == 2
+    assert message in capsys.readouterr().err
