@@ -36,7 +36,8 @@ class Fit:
         position = {label: code for code, label in enumerate(classes)}
         codes = np.array([position[label] for label in y.tolist()], dtype=int)
         self.classes = np.array(classes)
-        self._seen, seen_codes = np.unique(codes, return_inverse=True)
+        self._seen = np.flatnonzero(np.bincount(codes))
+        seen_codes = np.searchsorted(self._seen, codes)
         self._frequencies = smoothed_frequencies(codes, len(classes))
         self._trained = len(self._seen) >= 2
         if isinstance(template, LikelihoodModel):

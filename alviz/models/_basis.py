@@ -16,18 +16,18 @@ def monomials(X: np.ndarray, degree: int) -> np.ndarray:
     return np.stack(terms, axis=-1)
 
 
-def bumps(X: np.ndarray, centres: np.ndarray, width: float | None) -> np.ndarray:
-    """exp(−|x − centre|² / 2·width²) for each centre.
+def bumps(X: np.ndarray, centres: np.ndarray, width: float) -> np.ndarray:
+    """exp(−|x − centre|² / 2·width²) for each centre."""
+    values = cdist(centres, X.reshape(-1, X.shape[-1]), "sqeuclidean")
+    values *= -0.5 / width**2
+    return np.exp(values, out=values).T.reshape(*X.shape[:-1], len(centres))
 
-    The default width is 1.5 times the median distance from a centre to the nearest other one,
-    so that neighbouring bumps overlap.
-    """
-    if width is None:
-        gaps = cdist(centres, centres)
-        nearest = np.median(np.where(gaps > 0, gaps, np.inf).min(axis=1))
-        width = 1.5 * float(nearest) if np.isfinite(nearest) else 1.0
-    squared = cdist(X.reshape(-1, X.shape[-1]), centres, "sqeuclidean")
-    return np.exp(-squared / (2 * width**2)).reshape(*X.shape[:-1], len(centres))
+
+def bump_width(centres: np.ndarray) -> float:
+    """1.5 times the median distance to the nearest other centre, so that neighbours overlap."""
+    gaps = cdist(centres, centres)
+    nearest = np.median(np.where(gaps > 0, gaps, np.inf).min(axis=1))
+    return 1.5 * float(nearest) if np.isfinite(nearest) else 1.0
 
 
 def spread_centres(X: np.ndarray, how_many: int) -> np.ndarray:

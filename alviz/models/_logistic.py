@@ -11,13 +11,12 @@ from sklearn.base import clone
 from alviz._checks import RefusalError, look_up, real_number, whole_number
 from alviz._display import count
 from alviz.data._features import as_features
-from alviz.models._basis import bumps, monomials, spread_centres
+from alviz.models._basis import bump_width, bumps, monomials, spread_centres
 from alviz.models._likelihood import LikelihoodModel, smoothed_frequencies
 from alviz.models._newton import Fits, minimise
+from alviz.models._softmax_fit import MAX_UNKNOWNS, fit_softmax
 from alviz.models._softmax_loss import SoftmaxLoss, softmax_curvature
 
-# Newton's method holds a square matrix of this side, and factorises it at every step.
-_MAX_UNKNOWNS = 5_000
 _FEATURE_KINDS = {kind: kind for kind in ("linear", "polynomial", "rbf")}
 
 
@@ -69,6 +68,8 @@ class Logistic(LikelihoodModel):
         real_number(self.ridge, "ridge")
         placed = clone(self).set_params(centres=self._place_centres(X))
         placed._width_of_design(X.shape[1])
+        if self._kind() == "rbf" and self.width is None:
+            placed.width = bump_width(placed._bump_centres(X.shape[1]))
         return placed
 
     def _kind(self) -> str:
@@ -97,10 +98,10 @@ class Logistic(LikelihoodModel):
         if kind == "rbf":
             return 1 + len(self._bump_centres(n_features))
         width = math.comb(n_features + whole_number(self.degree, "degree", least=1), n_features)
-        if width > _MAX_UNKNOWNS:
+        if width > MAX_UNKNOWNS:
             raise RefusalError(
                 f"A polynomial of degree {self.degree} in {n_features} features has {width:,} "
-                f"terms, and the limit is {_MAX_UNKNOWNS:,}. Lower the degree, or use RBF features."
+                f"terms, and the limit is {MAX_UNKNOWNS:,}. Lower the degree, or use RBF features."
             )
         return width
 
@@ -110,8 +111,9 @@ class Logistic(LikelihoodModel):
         if kind == "polynomial":
             X = monomials(X, int(self.degree))
         elif kind == "rbf":
-            width = None if self.width is None else real_number(self.width, "width", strict=True)
-            X = bumps(X, self._bump_centres(X.shape[-1]), width)
+            centres = self._bump_centres(X.shape[-1])
+            width = bump_width(centres) if self.width is None else self.width
+            X = bumps(X, centres, real_number(width, "width", strict=True))
         design = np.ones((*X.shape[:-2], 1 + X.shape[-1], X.shape[-2]))
         design[..., 1:, :] = X.mT
         return design
@@ -136,16 +138,18 @@ class Logistic(LikelihoodModel):
         self.centres_ = self._place_centres(X)
         self.classes_, self.n_features_in_, self.converged_ = classes, X.shape[1], True
         weights = np.zeros((max(len(classes) - 1, 0), self._width_of_design(X.shape[1])))
-        if len(np.unique(codes)) < 2:
+        if len(codes) == 0 or codes.min() == codes.max():
             frequencies = smoothed_frequencies(codes, len(classes))
             weights[:, 0] = np.log(frequencies[1:] / frequencies[:1])
         else:
             design, found = self._design(X), False
             if previous is not None and previous.theta_.size == weights.size:
-                warm, found = _solve(design, codes, previous.theta_.reshape(weights.shape), ridge)
+                warm, found = fit_softmax(
+                    design, codes, previous.theta_.reshape(weights.shape), ridge
+                )
             # Where no maximum exists, the stopping place depends on the start: so start cold.
             weights, self.converged_ = (
-                (warm, True) if found else _solve(design, codes, weights, ridge)
+                (warm, True) if found else fit_softmax(design, codes, weights, ridge)
             )
         self.theta_ = weights.ravel()
 
@@ -195,38 +199,3 @@ def _log_softmax(theta: np.ndarray, design: np.ndarray) -> np.ndarray:
     logits -= logits.max(axis=-2, keepdims=True)
     logits -= np.log(np.exp(logits).sum(axis=-2, keepdims=True))
     return logits
-
-
-def _solve(
-    design: np.ndarray, codes: np.ndarray, start: np.ndarray, ridge: float
-) -> tuple[np.ndarray, bool]:
-    """The penalised maximum for one training set, shape (c − 1, m), and whether it exists."""
-    blocks, (width, n) = len(start), design.shape
-    # The intercept is free, so centring changes no prediction, and it tames features like years.
-    centre = design[1:].mean(axis=1)
-    features, slopes = design[1:] - centre[:, None], start[:, 1:]
-    intercepts = start[:, 0] + slopes @ centre
-    basis = None
-    if ridge > 0 and n < width - 1:
-        # A ridge keeps the weights in the span of the points, which is the smaller space here.
-        basis, features = np.linalg.qr(features)
-        slopes, width = slopes @ basis, n + 1
-    if blocks * width > _MAX_UNKNOWNS:
-        raise RefusalError(
-            f"This fit has {blocks * width:,} unknowns, and Logistic takes {_MAX_UNKNOWNS:,}. "
-            "Use fewer features, or scikit-learn's LogisticRegression."
-        )
-    # scikit-learn penalises the one weight vector of a binary model, not its two halves.
-    coupling = np.eye(blocks) - (1 / (blocks + 1) if blocks > 1 else 0)
-    penalised = np.diag(np.arange(width) > 0) * (ridge / n)
-    loss = SoftmaxLoss(
-        design=np.vstack([design[:1], features]),
-        shares=(np.arange(1, blocks + 1)[:, None] == codes)[None] / n,
-        totals=np.full((1, n), 1 / n),
-        penalty=np.kron(coupling, penalised),
-    )
-    first = np.column_stack([intercepts, slopes]).reshape(1, -1)
-    fits = minimise(loss, first, tolerance=1e-16 if ridge > 0 else 1e-12)
-    solved = fits.theta.reshape(blocks, width)
-    slopes = solved[:, 1:] if basis is None else solved[:, 1:] @ basis.T
-    return np.column_stack([solved[:, 0] - slopes @ centre, slopes]), bool(fits.exists[0])

@@ -48,7 +48,7 @@ class Hoi(Strategy):
             scores = picks.scores[pick]
             scores[:] = -fir_with_each(factors, batch_sum, pick + 1, target, self.delta)
             scores[picks.chosen[:pick]] = np.nan
-            winner = picks.chosen[pick] = best(scores, 1, state._tie_order)[0]
+            winner = picks.chosen[pick] = best(scores, 1, state._lots)[0]
             batch_sum += factors[winner] @ factors[winner].T
         return picks
 

@@ -65,7 +65,6 @@ class State:
     def rng(self) -> np.random.Generator:
         return generator(self._seed, Stream.STRATEGY, self._place)
 
-    @cached_property
-    def _tie_order(self) -> np.ndarray:
+    def _lots(self) -> np.ndarray:
         """A random number for each candidate; of equal scores, the lowest number goes first."""
         return generator(self._seed, Stream.TIES, self._place).random(len(self.candidates))

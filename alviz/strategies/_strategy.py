@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ class Strategy(ABC):
 
     def _select(self, state: State, size: int) -> Picks:
         scores = self._score(state)
-        return Picks(best(scores, size, state._tie_order), scores[None])
+        return Picks(best(scores, size, state._lots), scores[None])
 
     def _score_points(self, state: State, points: np.ndarray) -> np.ndarray | None:
         """First-pick scores away from the pool, for the score map; None if they are undefined."""
@@ -77,7 +78,7 @@ class Strategy(ABC):
     def _explain(self, state: State, picks: Picks, pick: int) -> Reason: ...
 
 
-def best(scores: np.ndarray, size: int, tie_order: np.ndarray) -> np.ndarray:
+def best(scores: np.ndarray, size: int, lots: Callable[[], np.ndarray]) -> np.ndarray:
     """The positions of the `size` highest scores, best first. NaN is never picked."""
     cutoff = -np.partition(-scores, size - 1)[size - 1]
     slack = _TIE * abs(cutoff) if np.isfinite(cutoff) else 0
@@ -87,4 +88,4 @@ def best(scores: np.ndarray, size: int, tie_order: np.ndarray) -> np.ndarray:
     leaders = leaders[np.argsort(-scores[leaders])]
     ranked = scores[leaders]
     level = np.cumsum(~np.isclose(ranked[1:], ranked[:-1], rtol=_TIE, atol=0))
-    return leaders[np.lexsort((tie_order[leaders], np.append(0, level)))][:size]
+    return leaders[np.lexsort((lots()[leaders], np.append(0, level)))][:size]

@@ -207,7 +207,6 @@ class Explorer(View):
 
     def _draw(self, step: int | None = None) -> None:
         step = self._end if step is None else step
-        self._sync(step)
         scores, scene = self._map.value == "Score", None
         try:
             scene = self._stage.scene(step, batch_size=self._batch.value, score_map=scores)
@@ -216,8 +215,9 @@ class Explorer(View):
             hints = self._hints.value and scene.query is not None
             scores = scores and scene.query is not None
             self._pool.draw(self._stage, scene, hints=hints, truth=self._truth.value, scores=scores)
-            self._why.value = why_html(self._stage, scene, hints)
             self._curves.draw(self._stage, scene)
+            self._why.value = why_html(self._stage, scene, hints)
+            self._sync(step)  # last, as a slider is slow to redraw and would hold up the picture
 
     def _sync(self, step: int) -> None:
         """Make the controls tell the truth about the run."""

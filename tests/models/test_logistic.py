@@ -78,9 +78,10 @@ def test_mle_does_not_depend_on_units(factor, offset):
     )
 
 
+@pytest.mark.parametrize("name", ["blobs", "three-classes"])
 @given(st.integers(0, 999), st.sampled_from([1, 30, 3000]), st.sampled_from([0.0, 1.0]))
-def test_any_warm_start_ends_at_the_same_fit(seed, wildness, ridge):
-    data = alviz.load("three-classes", n=25, seed=seed)
+def test_any_warm_start_ends_at_the_same_fit(name, seed, wildness, ridge):
+    data = alviz.load(name, n=25, seed=seed)
     classes, codes = np.unique(data.y, return_inverse=True)
     cold, warm, wild = Logistic(ridge), Logistic(ridge), Logistic(ridge)
     cold._fit(data.X, codes, classes, None)

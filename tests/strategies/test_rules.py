@@ -89,11 +89,13 @@ def test_best_is_a_sort_with_ties_by_lot(scores, data):
     size = data.draw(st.integers(1, len(scores)))
     lots = np.random.default_rng(0).random(len(scores))
     expected = sorted(range(len(scores)), key=lambda i: (-scores[i], lots[i]))[:size]
-    assert best(np.array(scores), size, lots).tolist() == expected
+    assert best(np.array(scores), size, lambda: lots).tolist() == expected
 
 
 def test_last_digit_noise_is_a_tie():
-    assert best(np.array([1 + 2e-16, 1.0, 0.9]), 1, np.array([0.8, 0.5, 0.1])).tolist() == [1]
+    assert best(np.array([1 + 2e-16, 1.0, 0.9]), 1, lambda: np.array([0.8, 0.5, 0.1])).tolist() == [
+        1
+    ]
 
 
 @pytest.mark.parametrize(

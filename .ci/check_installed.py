@@ -1,0 +1,42 @@
+"""Uses an installed alviz as a student would, with no checkout on the path."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+import alviz
+
+assert Path(alviz.__file__).is_relative_to(sys.prefix), alviz.__file__
+command = str(Path(sys.executable).with_name("alviz"))
+subprocess.run([command, "verify", "fir-bound", "--figure", "fir.png"], check=True)
+assert Path("fir.png").stat().st_size > 10_000
+assert "image/png" in alviz.explore()._repr_mimebundle_()
+
+with socket.socket() as probe:
+    probe.bind(("127.0.0.1", 0))
+    port = probe.getsockname()[1]
+server = subprocess.Popen(
+    [command, "lab", "course", "--no-browser", "--", f"--port={port}", "--log-level=ERROR"],
+    env=os.environ | {"JUPYTER_TOKEN": "check"},
+)
+try:
+    for _ in range(120):
+        try:
+            page = build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/?token=check")
+            break
+        except OSError:
+            time.sleep(0.5)
+    else:
+        sys.exit("JupyterLab did not start.")
+    assert "/lab/tree/00-start-here.ipynb" in page.url, page.url
+finally:
+    server.terminate()
+    server.wait(60)
+
+for lesson in Path(sys.argv[1]).glob("*.ipynb"):
+    assert Path("course", lesson.name).read_bytes() == lesson.read_bytes(), lesson.name
+print("The installed wheel works.")
