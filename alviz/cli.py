@@ -19,7 +19,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     words = list(sys.argv[1:] if arguments is None else arguments)
     ours = words[: words.index("--")] if "--" in words else words
-    options = parser.parse_args(ours)
+    options, unknown = parser.parse_known_args(ours)
+    if unknown:
+        hint = "; options for JupyterLab go after --" if options.command == "lab" else ""
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
     options.passed_on = words[len(ours) + 1 :]
     if options.command is None:
         parser.print_help()

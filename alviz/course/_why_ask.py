@@ -64,8 +64,10 @@ def _check_paired(answer: Answer) -> str:
     if np.isclose(result, right * np.sqrt(len(a)), rtol=0.1):
         raise MistakeError("That is the spread of one difference. Divide by √(number of splits).")
     if not np.isclose(result, right):
-        raise MistakeError(f"On our runs you get {result:.4g}, and the answer is {right:.4g}.")
-    return f"On our runs, ignoring the pairing would give {unpaired / right:.0f} times as much."
+        raise MistakeError(
+            f"On the check's own example you get {result:.4g}, and the answer is {right:.4g}."
+        )
+    return f"In the check's example, ignoring the pairing gives {unpaired / right:.0f} times that."
 
 
 EXERCISES = [

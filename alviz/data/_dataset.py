@@ -12,7 +12,7 @@ from alviz._checks import read_only, real_number, whole_number
 from alviz._display import card, count, listing
 from alviz._random import Stream, generator
 from alviz.data._features import as_features, column_names
-from alviz.data._labels import as_labels, label_array, sorted_classes
+from alviz.data._labels import as_labels, check_same_order, label_array, sorted_classes
 
 
 class Dataset:
@@ -25,7 +25,7 @@ class Dataset:
     X : array or DataFrame, shape (rows, features)
         Numbers; NaN marks a missing value. It is copied.
     y : sequence, optional
-        Text, whole numbers or bools. None or NaN means that nobody knows the label yet.
+        Text, whole numbers or bools. None, NaN or blank text means that nobody knows yet.
     name : str
         Shown in titles and menus.
     feature_names : sequence of str, optional
@@ -77,7 +77,7 @@ class Dataset:
             )
         has_index = hasattr(X, "iloc")
         if has_index and hasattr(y, "iloc"):
-            _check_same_order(X.index, y.index)
+            check_same_order(X.index, y.index, "X and y")
         vars(self).update(
             X=read_only(features),
             y=read_only(label_array(labels)),
@@ -168,12 +168,3 @@ def _feature_names(X: Any, given: Sequence[str] | None, n_features: int) -> tupl
             f"X has {count(n_features, 'feature')}, but feature_names has {len(given)}."
         )
     return tuple(str(name) for name in given)
-
-
-def _check_same_order(rows: Any, labels: Any) -> None:
-    """Labels pair with rows by position, which would silently scramble a reordered Series."""
-    if not rows.equals(labels) and set(rows) == set(labels):
-        raise ValueError(
-            "X and y have the same index in different orders. Pass y.loc[X.index] to pair them "
-            "by index, or y.to_numpy() to pair them by position."
-        )

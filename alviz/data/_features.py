@@ -33,7 +33,7 @@ def as_features(X: Any, name: str = "X", *, allow_nan: bool = False) -> np.ndarr
         ) from None
     if matrix.ndim != 2:
         remedy = {
-            1: f" Pass {name}.reshape(-1, 1) for one feature, or (1, -1) for one row.",
+            1: f" Pass numpy.reshape({name}, (-1, 1)) for one feature, or (1, -1) for one row.",
             3: f" Flatten each row with {name}.reshape(len({name}), -1).",
         }.get(matrix.ndim, "")
         raise ValueError(f"{name} must have shape (rows, features), not {matrix.shape}.{remedy}")
@@ -44,15 +44,23 @@ def as_features(X: Any, name: str = "X", *, allow_nan: bool = False) -> np.ndarr
 
 
 def matching_features(X: Any, names: Sequence[str], name: str = "X") -> np.ndarray:
-    """`X` as features like those called `names`. A DataFrame's columns are matched by name."""
-    matrix, given = as_features(X, name, allow_nan=True), column_names(X)
+    """`X` as features like those called `names`. Named columns are matched by name."""
+    given = getattr(X, "feature_names", None) or column_names(X)
+    matrix = as_features(X.X if hasattr(X, "feature_names") else X, name, allow_nan=True)
     if matrix.shape[1] != len(names):
         raise ValueError(
             f"{name} has {count(matrix.shape[1], 'feature')}, but the pool has {len(names)}: "
             f"{listing(names)}."
         )
-    if given is not None and set(given) == set(names) and len(set(names)) == len(names):
+    if given is None or tuple(given) == tuple(names):
+        return matrix
+    if set(given) == set(names) and len(set(names)) == len(names):
         return matrix[:, [given.index(column) for column in names]]
+    if any(ours != theirs and theirs in names for ours, theirs in zip(names, given, strict=True)):
+        raise ValueError(
+            f"{name} has the columns {listing(given)}, which match the pool's neither by name "
+            f"nor by position: {listing(names)}."
+        )
     return matrix
 
 

@@ -8,12 +8,15 @@ import numpy as np
 
 
 def as_labels(y: Any, name: str = "y") -> list[Any]:
-    """A list of str, int or bool, with None for each gap (None, NaN or pandas.NA)."""
+    """A list of str, int or bool, with None for each gap (None, NaN, pandas.NA or blank text)."""
     values = np.array(y.tolist() if np.ma.isMaskedArray(y) else y, dtype=object)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        remedy = " For one-hot labels, pass y.argmax(axis=1)." if values.ndim == 2 else ""
+        remedy = {
+            0: " Pass the column itself, not its name.",
+            2: " For one-hot labels, pass numpy.argmax(y, axis=1).",
+        }.get(values.ndim, "")
         raise ValueError(f"{name} must hold one label a row, not shape {values.shape}.{remedy}")
     return [_plain(value, name) for value in values]
 
@@ -36,10 +39,22 @@ def label_array(labels: Iterable[Any]) -> np.ndarray:
     return np.array(values, dtype=object if None in values else None)
 
 
+def check_same_order(rows: Iterable[Any], labels: Iterable[Any], pair: str) -> None:
+    """Labels pair with rows by position, which would silently scramble a reordered Series."""
+    rows, labels = list(rows), list(labels)
+    if rows != labels and set(rows) == set(labels):
+        raise ValueError(
+            f"{pair} have the same index in different orders. Reorder the labels with .loc to "
+            "pair them by index, or pass their .to_numpy() to pair them by position."
+        )
+
+
 def _plain(value: Any, name: str) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None or isinstance(value, str | int):
+    if isinstance(value, str):
+        return value if value.strip() else None
+    if value is None or isinstance(value, int):
         return value
     if type(value).__name__ in ("NAType", "NaTType"):  # by name, so that pandas need not load
         return None

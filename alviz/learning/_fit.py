@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from copy import copy
 from typing import Any
 
@@ -13,16 +14,12 @@ from alviz._checks import RefusalError
 from alviz._display import count
 from alviz.models._likelihood import LikelihoodModel, smoothed_frequencies
 
-# Below this many labels, a classifier that fails is taken to be short of data, as k-NN is with
-# fewer labels than neighbours. From here on its error is the user's to see.
-_ENOUGH_LABELS = 30
-
 
 class Fit:
     """Predicts over the full list of classes, seen or not.
 
     Until two classes are seen, or while the classifier lacks data, it predicts smoothed
-    frequencies.
+    frequencies. `rehearse` raises if the classifier would fail however many labels it had.
     """
 
     def __init__(
@@ -31,7 +28,8 @@ class Fit:
         X: np.ndarray,
         y: np.ndarray,
         classes: tuple[Any, ...],
-        previous: Fit | None = None,
+        previous: Fit | None,
+        rehearse: Callable[[], None],
     ) -> None:
         position = {label: code for code, label in enumerate(classes)}
         codes = np.array([position[label] for label in y.tolist()], dtype=int)
@@ -50,7 +48,7 @@ class Fit:
                 self.model._fit(X, codes, self.classes, None)
         else:
             self.model = clone(template)
-            self._trained = self._trained and _try_to_fit(self.model, X, y)
+            self._trained = self._trained and _try_to_fit(self.model, X, y, rehearse)
 
     def proba(self, X: np.ndarray) -> np.ndarray:
         kind = type(self.model).__name__
@@ -77,14 +75,12 @@ class Fit:
         return np.asarray(self.model.predict(X))
 
 
-def _try_to_fit(model: Any, X: np.ndarray, y: np.ndarray) -> bool:
+def _try_to_fit(model: Any, X: np.ndarray, y: np.ndarray, rehearse: Callable[[], None]) -> bool:
     try:
         model.fit(X, y)
         model.predict(X[:1])
     except ValueError as error:
-        # scikit-learn's error for a bad option is a TypeError too, and no label will cure that.
-        if len(y) >= _ENOUGH_LABELS or isinstance(error, TypeError):
-            raise
+        rehearse()
         warnings.warn(
             f"{type(model).__name__} cannot work with {count(len(y), 'label')} ({error}). "
             "Until it can, the learner predicts class frequencies.",

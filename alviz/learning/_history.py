@@ -52,8 +52,9 @@ class Ledger:
         return np.flatnonzero(is_open)
 
 
-def as_rows(rows: Any, n_rows: int, name: str = "rows") -> tuple[int, ...]:
-    """Distinct positions in a pool of `n_rows`, from one number or a sequence."""
+def as_rows(rows: Any, index: np.ndarray, name: str = "rows") -> tuple[int, ...]:
+    """Distinct positions in a pool with this `index`, from one number or a sequence."""
+    n_rows = len(index)
     values = np.array(sorted(rows) if isinstance(rows, set) else rows, ndmin=1)
     if values.dtype == bool:
         raise TypeError(f"{name} must be row numbers. For a mask, pass numpy.flatnonzero(mask).")
@@ -69,6 +70,11 @@ def as_rows(rows: Any, n_rows: int, name: str = "rows") -> tuple[int, ...]:
             "not a DataFrame's index."
         )
     positions = tuple(values.tolist())
+    if hasattr(rows, "get_loc") and index[list(positions)].tolist() != list(positions):
+        raise TypeError(
+            f"{name} is a pandas Index, but rows are positions in the pool. "
+            "Pass pandas.Index(pool.index).get_indexer(…) of it."
+        )
     if len(set(positions)) < len(positions):
         distinct, times = np.unique(values, return_counts=True)
         raise ValueError(f"Row {distinct[times > 1][0]} is listed twice in {name}.")

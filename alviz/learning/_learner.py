@@ -13,7 +13,7 @@ from alviz._checks import RefusalError, read_only, whole_number
 from alviz._display import card, count
 from alviz.data._dataset import Dataset
 from alviz.data._features import matching_features
-from alviz.data._labels import as_labels, label_array
+from alviz.data._labels import as_labels, check_same_order, label_array
 from alviz.learning._fit import Fit
 from alviz.learning._history import Event, Ledger, Moment, as_rows
 from alviz.learning._query import Query
@@ -69,7 +69,7 @@ class Learner:
         # What a view needs to rerun this learner with one choice changed.
         self._options = {
             "model": self._setting.model,
-            "labelled": None if labelled is None else as_rows(labelled, len(pool), "labelled"),
+            "labelled": None if labelled is None else as_rows(labelled, pool.index, "labelled"),
             "oracle": oracle,
             "standardize": standardize,
         }
@@ -167,7 +167,7 @@ class Learner:
 
     def relabel(self, rows: Any, labels: Any) -> None:
         """Replace the labels of rows that have one."""
-        rows = as_rows(rows, len(self.pool))
+        rows = as_rows(rows, self.pool.index)
         for row in rows:
             if row not in self._ledger.labels:
                 raise ValueError(f"Row {row} has no label to replace. Use tell.")
@@ -197,7 +197,7 @@ class Learner:
         return self._fit().proba(self._scaled(X))
 
     def error(self) -> float:
-        """The share of wrong predictions on the test set; without one, on the pool's labels."""
+        """The share of wrong predictions on the test set; without one, on a fully labelled pool."""
         now = self._moments[-1]
         if now.error is None:
             now.error = self._setting.error(self._fit())
@@ -247,11 +247,10 @@ class Learner:
         self._strategy._check(self._setting.template, len(classes), self.pool.X.shape[1])
 
     def _scaled(self, X: Any) -> np.ndarray:
-        X = X.X if isinstance(X, Dataset) else X
         return self._setting.scaling.apply(matching_features(X, self.pool.feature_names))
 
     def _unlabelled(self, rows: Any) -> tuple[int, ...]:
-        positions = as_rows(rows, len(self.pool))
+        positions = as_rows(rows, self.pool.index)
         for row in positions:
             if row in self._ledger.labels:
                 raise RefusalError(
@@ -261,6 +260,9 @@ class Learner:
         return positions
 
     def _checked_labels(self, labels: Any, rows: tuple[int, ...]) -> tuple[Any, ...]:
+        if hasattr(labels, "iloc"):
+            for wanted in (rows, self.pool.index[list(rows)]):
+                check_same_order(wanted, labels.index, "rows and labels")
         values = as_labels(np.array(labels, dtype=object, ndmin=1), "labels")
         if len(values) != len(rows):
             raise ValueError(f"Got {count(len(values), 'label')} for {count(len(rows), 'row')}.")

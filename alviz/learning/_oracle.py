@@ -23,6 +23,11 @@ class Oracle:
         self._pool = pool
         self.function = source if callable(source) else None
         self._labels = pool.y
+        if np.ndim(source) > 0:
+            raise TypeError(
+                "oracle is a function or a noise rate. Put stored labels in the pool instead, "
+                "alviz.Dataset(X, y): the learner sees only those that it asks for."
+            )
         if source is not None and self.function is None:
             rate = real_number(source, "oracle (a function, or a noise rate)", high=1)
             self._labels = _with_noise(pool, rate, generator(seed, Stream.ORACLE))

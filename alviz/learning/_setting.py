@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from alviz._checks import RefusalError, whole_number
-from alviz._display import count, listing
+from alviz._display import listing
 from alviz._random import Stream, generator
 from alviz.data._dataset import Dataset
+from alviz.data._features import matching_features
 from alviz.data._labels import label_array, sorted_classes
 from alviz.learning._fit import Fit
 from alviz.learning._history import Event
@@ -20,6 +22,7 @@ from alviz.models._likelihood import LikelihoodModel
 from alviz.models._registry import as_model
 
 _STARTING_LABELS = 6
+_REHEARSAL_ROWS = 500
 
 
 class Setting:
@@ -39,16 +42,20 @@ class Setting:
     ) -> None:
         _check_data(pool, test)
         self.pool, self.test, self.seed = pool, test, whole_number(seed, "seed")
-        self.scaling = Scaling.of(
-            pool.X, pool.truth is None if standardize is None else standardize
-        )
+        self.model = as_model("logistic" if model is None else model)
+        if standardize is None:
+            standardize = pool.truth is None and getattr(self.model, "_standardize", True)
+        self.scaling = Scaling.of(pool.X, standardize)
         self.X = self.scaling.apply(pool.X)
         self.oracle = Oracle(pool, oracle, self.seed)
-        self.model = as_model("logistic" if model is None else model)
         self.template = self._prepare(clone(self.model))
+        self._rehearsed = False
         judge = pool if test is None else test
-        known = judge.known
-        self._judge_X = self.scaling.apply(judge.X[known])
+        # The known labels of a pool with gaps are the training set, which would flatter the model.
+        known = judge.known & (test is not None or pool.known.all())
+        self._judge_X = self.scaling.apply(
+            matching_features(judge, pool.feature_names, "test")[known]
+        )
         self._judge_y = label_array(judge.y[known].tolist())
 
     def start(self, rows: tuple[int, ...] | None) -> Event:
@@ -72,7 +79,30 @@ class Setting:
 
     def fit(self, labels: dict[int, Any], previous: Fit | None) -> Fit:
         y = label_array(labels.values())
-        return Fit(self.template, self.X[list(labels)], y, self.classes(labels.values()), previous)
+        classes = self.classes(labels.values())
+        X = self.X[list(labels)]
+        return Fit(self.template, X, y, classes, previous, lambda: self._rehearse(classes))
+
+    def _rehearse(self, classes: tuple[Any, ...]) -> None:
+        """Tell a classifier that is short of labels from one that no labels would help."""
+        if self._rehearsed:
+            return
+        X = self.X[:_REHEARSAL_ROWS]
+        try:
+            with warnings.catch_warnings(action="ignore"):  # the labels are made up
+                clone(self.template).fit(X, np.resize(classes, len(X))).predict(X[:1])
+        except ValueError as error:
+            scaled = not np.array_equal(self.X, self.scaling.impute(self.pool.X))
+            raise ValueError(
+                f"{type(self.template).__name__} cannot be fitted to this pool, however many "
+                f"labels it has: {str(error).rstrip('.')}. It is given a NumPy array"
+                + (
+                    " of standardised features; standardize=False turns that off."
+                    if scaled
+                    else "."
+                )
+            ) from error
+        self._rehearsed = True
 
     @property
     def can_measure(self) -> bool:
@@ -80,7 +110,7 @@ class Setting:
 
     def error(self, fit: Fit) -> float:
         if not self.can_measure:
-            raise RefusalError("There are no known labels to measure error on. Pass test=.")
+            raise RefusalError("There are no held-out labels to measure error on. Pass test=.")
         if len(fit.classes) == 0:
             return 1.0
         return float(np.mean(fit.predict(self._judge_X) != self._judge_y))
@@ -106,9 +136,9 @@ def _check_data(pool: Any, test: Any) -> None:
             )
     if test is None:
         return
-    ours, theirs = pool.feature_names, test.feature_names
-    if len(ours) != len(theirs):
-        raise ValueError(f"test has {count(len(theirs), 'feature')}, but the pool has {len(ours)}.")
-    if ours != theirs and set(ours) == set(theirs):
-        raise ValueError(f"test has its columns in another order. The pool's is: {listing(ours)}.")
     sorted_classes([*pool.classes, *test.classes])
+    if pool.classes and test.classes and set(pool.classes).isdisjoint(test.classes):
+        raise ValueError(
+            f"test shares no class with the pool: it has {listing(test.classes)}, and the pool "
+            f"has {listing(pool.classes)}. Spell the labels the same way in both."
+        )

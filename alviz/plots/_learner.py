@@ -57,9 +57,7 @@ def _draw_curves(ax: Axes, stage: Stage, scene: Scene) -> None:
     label_axes(ax, "labels", stage.error_name, "Learning curve")
     curves, name = scene.curves, stage.learner.strategy.name
     if curves is None:
-        ax.text(
-            0.5, 0.5, "No known labels to measure error on", ha="center", transform=ax.transAxes
-        )
+        ax.text(0.5, 0.5, "No held-out labels to measure on", ha="center", transform=ax.transAxes)
         return
     if len(curves.random_labels):
         runs = curves.random_errors

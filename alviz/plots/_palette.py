@@ -38,7 +38,8 @@ def class_style(position: int) -> ClassStyle:
 
 def class_name(label: object) -> str:
     # matplotlib leaves a name out of the legend if it starts with an underscore.
-    return label if isinstance(label, str) and label[:1] not in ("", "_") else f"class {label}"
+    name = label if isinstance(label, str) and label[:1] != "_" else f"class {label}"
+    return name if len(name) <= 22 else f"{name[:13]}…{name[-8:]}"
 
 
 def shapes_repeat(n_classes: int) -> bool:

@@ -69,7 +69,7 @@ class Hoi(Strategy):
             "Ask where the batch's Fisher information Î best covers the pool's: the least FIR. "
             f"The median candidate would give {np.nanmedian(ratios):.4g}.",
             "FIR = tr[Î(batch + x)⁻¹·Î(pool)]",
-            f"{idle:.4g} if x told nothing − {idle - ratio:.4g} that it tells = {ratio:.4g}",
+            f"{idle:.4g} (were x uninformative) − {idle - ratio:.4g} (its gain) = {ratio:.4g}",
         )
 
     def _pool(self, state: State) -> tuple[np.ndarray, np.ndarray]:

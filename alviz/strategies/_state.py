@@ -37,7 +37,8 @@ class State:
     classes : tuple
         Every class, seen or not.
     model
-        A copy of the fitted model.
+        A copy of the model. It knows only the classes seen so far, and a scikit-learn one is
+        unfitted until there are two; `proba` has neither catch.
     proba : array (rows, classes)
         Its class probabilities for every row; 0 for a class that it has not seen.
     rng : numpy.random.Generator

@@ -37,10 +37,12 @@ class CurvePanel:
         self._figure.layout.display = "none" if curves is None else None
         if curves is None:
             self._status.value = title
-            self._legend.value = marks.note("There are no known labels to measure error on.")
+            self._legend.value = marks.note("There are no held-out labels to measure error on.")
             return
         error = f"{stage.error_name} <b>{curves.error[scene.step]:.1%}</b>"
-        self._status.value = f"{title} · {error}{escape(_standing(curves, scene))}"
+        self._status.value = " · ".join(
+            f"<span>{part}</span>" for part in [title, error, *_standing(curves, scene)]
+        )
         self._fit_axes(curves, stage.error_name)
         own = np.column_stack([curves.labels, curves.error])
         colour = STRATEGY if curves.alone is None else YOU
@@ -69,7 +71,7 @@ class CurvePanel:
         marks.fit_axis(y_axis, 0, top, label=error_name, tick_format=".0%")
 
 
-def _standing(curves: Curves, scene: Scene) -> str:
+def _standing(curves: Curves, scene: Scene) -> list[str]:
     """How the rivals do with as many labels."""
     parts = []
     if curves.alone is not None:
@@ -79,7 +81,7 @@ def _standing(curves: Curves, scene: Scene) -> str:
         parts.append(
             f"random {np.interp(curves.labels[scene.step], curves.random_labels, mean):.1%}"
         )
-    return "".join(f" · {part}" for part in parts)
+    return [escape(part) for part in parts]
 
 
 def _legend(curves: Curves, name: str) -> str:

@@ -33,7 +33,7 @@ class Explorer(View):
         self._menus, self._choice, self._stage = menus, menus.first, menus.stage(menus.first)
         self._scene: Scene | None = None
         self._drawn_end: Moment | None = None
-        self._before_reset: dict[Learner, list[Moment]] = {}
+        self._before_reset: dict[Learner, list[list[Moment]]] = {}
         self._syncing = False
         self._pool, self._curves = PoolPanel(self._on(self._click)), CurvePanel()
         self._why = ipywidgets.HTML()
@@ -96,7 +96,9 @@ class Explorer(View):
         self._step_button.button_style = "primary"
         self._play_button = button("Play", "play", "Keep stepping, or pause", self._play_or_pause)
         self._undo_button = button("Undo", "undo", "Take back the last step", self._undo)
-        self._reset_button = button("Reset", "fast-backward", "Back to the start", self._reset)
+        self._reset_button = button(
+            "Reset", "fast-backward", "Start again; Undo reverts this", self._reset
+        )
         self._scrubber = ipywidgets.IntSlider(description="History", max=0)
         self._scrubber.observe(self._on(self._scrub), "value")
         buttons = [self._step_button, self._play_button, self._undo_button, self._reset_button]
@@ -151,8 +153,10 @@ class Explorer(View):
             self.learner.reveal(self._stage.rivals.ask(self.learner, self._batch.value).rows)
             self._draw()
 
-    def _click(self, row: int) -> None:
+    def _click(self, row: int | None) -> None:
         self._pause()
+        if row is None:
+            raise RefusalError("That point has its label already. Click a grey dot.")
         if self._position < self._end:
             raise RefusalError(
                 "You are looking at an earlier step. Drag History to its end to go on, or press "
@@ -163,8 +167,8 @@ class Explorer(View):
 
     def _undo(self) -> None:
         self._pause()
-        if self._end == 0 and self.learner in self._before_reset:
-            self.learner._go_to(self._before_reset.pop(self.learner))
+        if self._end == 0 and self._before_reset.get(self.learner):
+            self.learner._go_to(self._before_reset[self.learner].pop())
         else:
             self.learner.undo()
         self._draw()
@@ -172,7 +176,7 @@ class Explorer(View):
     def _reset(self) -> None:
         self._pause()
         if self._end:
-            self._before_reset[self.learner] = self.learner._moments
+            self._before_reset.setdefault(self.learner, []).append(self.learner._moments)
             self.learner._go_to(self.learner._moments[:1])
         self._draw()
 
@@ -230,11 +234,9 @@ class Explorer(View):
             self._scrubber.value = step
         finally:
             self._syncing = False
-        if self._end:
-            self._before_reset.pop(self.learner, None)
         finished = step == self._end and len(self.learner.candidates) == 0
         self._step_button.disabled = self._play_button.disabled = finished
-        self._undo_button.disabled = self._end == 0 and self.learner not in self._before_reset
+        self._undo_button.disabled = self._end == 0 and not self._before_reset.get(self.learner)
         self._reset_button.disabled = self._scrubber.disabled = self._end == 0
         self._truth.disabled = self._stage.truth is None
 

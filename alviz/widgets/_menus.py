@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from alviz.data._builtin import NAMES, load
 from alviz.learning._learner import Learner
 from alviz.models._logistic import Logistic
@@ -69,6 +71,8 @@ class Menus:
                 parts: dict[str, Any] = {"pool": pool, "test": test}
             else:
                 parts, options = {"pool": given.pool, "test": given.test}, given._options
+                if callable(options["oracle"]):
+                    options = options | _same_start(given)
             chosen = {
                 "model": self.models[choice.model](),
                 "strategy": self.strategies[choice.strategy](),
@@ -85,3 +89,14 @@ def _entry(menu: dict[str, Callable[[], Any]], own: Any, name: str) -> str:
             return title
     menu[f"{name} (yours)"] = lambda: own
     return f"{name} (yours)"
+
+
+def _same_start(given: Learner) -> dict[str, Any]:
+    """Options that reuse a learner's starting labels, as its oracle may be slow or paid for."""
+    start, oracle = given._moments[0].event, given._options["oracle"]
+    first = given.pool.X[list(start.rows)]
+
+    def remembering(points: np.ndarray) -> Any:
+        return start.labels if np.array_equal(points, first, equal_nan=True) else oracle(points)
+
+    return {"labelled": start.rows, "oracle": remembering}

@@ -17,9 +17,10 @@ from alviz.widgets._view import styled
 
 
 class PoolPanel:
-    """Draws scenes, and reports the row of a clicked dot."""
+    """Draws scenes, and reports the row of a clicked dot; None for a labelled marker."""
 
-    def __init__(self, on_click: Callable[[int], object]) -> None:
+    def __init__(self, on_click: Callable[[int | None], object]) -> None:
+        self._on_click = on_click
         self._stage: Stage | None = None
         self._scales = scales = marks.linear_scales()
         self._image_layout = ipywidgets.Layout()
@@ -82,6 +83,7 @@ class PoolPanel:
                     label_display_horizontal_offset=8, label_display_vertical_offset=-6,
                 )
             )  # fmt: skip
+            self._classes[-1].on_element_click(lambda *_: self._on_click(None))
         self._figure.marks = self._marks()
         for position, mark in enumerate(self._classes):
             points = scene.by_class[position] if position < len(classes) else NO_POINTS

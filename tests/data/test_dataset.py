@@ -47,7 +47,7 @@ def test_copies_its_input_and_never_changes():
     ("features", "y", "message"),
     [
         (sparse.csr_matrix(X), None, r"X\.toarray\(\)"),
-        (np.arange(4.0), None, r"reshape\(-1, 1\)"),
+        (np.arange(4.0), None, r"reshape\(X, \(-1, 1\)\)"),
         (np.zeros((4, 2, 2)), None, "Flatten"),
         ([[1, 2], [3]], None, "equal length"),
         (np.zeros((0, 2)), None, "no rows"),
@@ -60,7 +60,7 @@ def test_copies_its_input_and_never_changes():
         (X, np.eye(4), "argmax"),
         (X, [0.5, 1.2, 0.1, 3.3], "continuous"),
         (X, [1, "1", 2, 2], "mix text"),
-        (pd.DataFrame(X), pd.Series([0, 1, 0, 1])[::-1], r"y\.loc\[X\.index\]"),
+        (pd.DataFrame(X), pd.Series([0, 1, 0, 1])[::-1], r"different orders.*\.loc"),
     ],
 )
 def test_bad_input_is_refused_with_the_remedy(features, y, message):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -117,8 +117,10 @@ def test_a_bad_call_changes_nothing(method, arguments, message):
     [
         ({"pool": BLOBS.X}, "must be a Dataset"),
         ({"pool": BLOBS.split()}, "split"),
-        ({"test": alviz.load("iris")}, "4 features"),
-        ({"test": Dataset(BLOBS.X, feature_names=["x₂", "x₁"])}, "another order"),
+        ({"test": Dataset(np.eye(4))}, "4 features"),
+        ({"test": Dataset(BLOBS.X, feature_names=["x₂", "z"])}, "neither by name nor"),
+        ({"test": Dataset(BLOBS.X, BLOBS.y + 2)}, "shares no class"),
+        ({"oracle": BLOBS.y}, "Put stored labels in the pool"),
         ({"test": Dataset(BLOBS.X, BLOBS.y.astype(str))}, "mix text"),
         ({"strategy": "entropi"}, "Did you mean 'entropy'"),
         ({"strategy": alviz.strategies.Hoi}, r"Hoi\(\)"),
@@ -225,3 +227,36 @@ def test_a_broken_model_raises_and_loses_no_label():
     with pytest.raises(ValueError, match="n_neighbors"):
         learner.ask()
     assert learner.labelled[-1] == 20
+
+
+def test_a_model_that_no_labels_would_help_raises_with_a_remedy():
+    with pytest.raises(ValueError, match=r"however many labels.*standardize=False"):
+        Learner(alviz.load("iris"), "entropy", MultinomialNB()).ask()
+    assert (
+        len(Learner(alviz.load("iris"), "entropy", MultinomialNB(), standardize=False).ask()) == 1
+    )
+
+
+def test_a_dataset_is_matched_by_its_feature_names():
+    swapped = Dataset(BLOBS.X[:, ::-1], BLOBS.y, feature_names=["x₂", "x₁"])
+    learner = Learner(BLOBS, labelled=range(20), test=swapped)
+    np.testing.assert_array_equal(learner.predict_proba(swapped), learner.predict_proba(BLOBS))
+    assert learner.error() == np.mean(learner.predict(BLOBS.X) != BLOBS.y)
+
+
+def test_pandas_indexes_are_never_read_as_positions():
+    frame = pd.DataFrame(BLOBS.X, index=np.arange(40)[::-1])
+    learner = Learner(Dataset(frame), labelled=[])
+    with pytest.raises(TypeError, match="get_indexer"):
+        learner.tell(frame.index[:2], ["a", "b"])
+    with pytest.raises(ValueError, match="different orders"):
+        learner.tell([0, 1], pd.Series(["a", "b"], index=[38, 39]))
+    learner.tell([0, 1], pd.Series(["a", "b"], index=[39, 38]))
+    assert learner.labels.tolist() == ["a", "b"]
+
+
+def test_training_labels_are_never_passed_off_as_an_error_rate():
+    learner = Learner(Dataset(BLOBS.X, ["a", "b"] + [" "] * 38))
+    assert learner.classes == ("a", "b")
+    with pytest.raises(ValueError, match="Pass test="):
+        learner.error()

@@ -66,7 +66,8 @@ def test_undo_and_a_reset_that_can_be_undone(view, learner):
     assert len(history) == 2
     press(view, "Reset")
     assert learner.history == []
-    press(view, "Undo")
+    press(view, "Step")
+    press(view, "Undo", 2)
     assert learner.history == history
 
 
@@ -188,3 +189,12 @@ def test_displays_as_a_view_and_a_still(view):
     bundle = view._repr_mimebundle_()
     assert {"application/vnd.jupyter.widget-view+json", "image/png"} < set(bundle)
     assert bundle["text/plain"] == "<Explorer of entropy on linear>"
+
+
+def test_menus_do_not_ask_an_oracle_function_for_the_starting_labels_again():
+    asked = []
+    data = Dataset(alviz.load("blobs", n=30).X)
+    learner = Learner(data, labelled=range(6), oracle=lambda X: asked.append(X) or X[:, 0] > 0)
+    view = alviz.explore(learner)
+    control(view, "Strategy").value = "margin"
+    assert (len(asked), view.learner.labels.tolist()) == (1, learner.labels.tolist())
