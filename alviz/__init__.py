@@ -17,6 +17,9 @@ if _TYPE_CHECKING:
     from alviz.learning._learner import Learner
     from alviz.learning._query import Query
     from alviz.models._logistic import Logistic
+    from alviz.models._probit import Probit
+    from alviz.models._radial import Radial
+    from alviz.models._symbolic import Symbolic
     from alviz.plots._dispatch import plot
     from alviz.strategies._state import State
     from alviz.widgets._dispatch import explore
@@ -25,8 +28,11 @@ __all__ = [
     "Dataset",
     "Learner",
     "Logistic",
+    "Probit",
     "Query",
+    "Radial",
     "State",
+    "Symbolic",
     "Verdict",
     "course",
     "explore",
@@ -41,8 +47,11 @@ _HOMES = {
     "Dataset": "data._dataset",
     "Learner": "learning._learner",
     "Logistic": "models._logistic",
+    "Probit": "models._probit",
     "Query": "learning._query",
+    "Radial": "models._radial",
     "State": "strategies._state",
+    "Symbolic": "models._symbolic",
     "Verdict": "claims._verdict",
     "explore": "widgets._dispatch",
     "load": "data._builtin",

@@ -1,6 +1,9 @@
 """Plain, slow versions of the mathematics, and the setting that has reference values."""
 
 import numpy as np
+import sympy as sp
+
+import alviz
 
 THETA = np.array([0.5, 1.5, -1])
 POOL = np.array([(-2, 1), (-1, -1), (0, 0.5), (0.5, 2), (1, -0.5), (2, 1.5)])
@@ -34,3 +37,21 @@ def greedy_fir(informations, size, delta):
         )
         picks.append(int(np.nanargmin(table[-1])))
     return picks, np.array(table)
+
+
+def symbolic(name, **options):
+    """Models of two features, written in sympy."""
+    a, b, c, d, u, v = sp.symbols("a b c d u v")
+    line = a + b * u + c * v
+    if name == "noisy":
+        chance = sp.Rational(1, 20) + sp.Rational(9, 10) / (1 + sp.exp(-line))
+        return alviz.Symbolic(
+            probabilities=[1 - chance, chance], theta=[a, b, c], x=[u, v], **options
+        )
+    logit, theta = {
+        "logistic": (line, [a, b, c]),
+        "radial": (1 - (u - a) ** 2 - (v - b) ** 2, [a, b]),
+        "three classes": ([a + b * u, a * c + d * v], [a, b, c, d]),
+        "redundant": (a + (b + d) * u + c * v, [a, b, c, d]),
+    }[name]
+    return alviz.Symbolic(logit, theta, [u, v], **options)

@@ -1,11 +1,13 @@
 """Fisher information, and the ratio of two of them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from alviz._checks import RefusalError
 from alviz._display import count
+from alviz.models._blind import SINGULAR, blind_direction, scaled_spectrum
 from alviz.models._registry import as_likelihood_model
 
 _FACTOR_ENTRIES = 2_000_000  # held at a time
@@ -51,18 +53,14 @@ def fir(information_q: Any, information_p: Any) -> float:
     return float(np.sum(whiten * (I_p @ whiten)))
 
 
-def inverse_root(matrix: np.ndarray) -> np.ndarray:
-    """W with W·W' = matrix⁻¹. Scaling to a unit diagonal first keeps units out of the rank test."""
-    diagonal = np.diag(matrix)
-    scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    values, vectors = np.linalg.eigh(matrix * scale * scale[:, None])
-    if values[0] <= 1e-12:
-        blind = scale * vectors[:, 0]
-        blind /= blind[np.abs(blind).round(9).argmax()]
+def inverse_root(matrix: np.ndarray, names: Sequence[str] | None = None) -> np.ndarray:
+    """W with W·W' = matrix⁻¹. `names` are the parameters', for the error if there is none."""
+    scale, values, vectors = scaled_spectrum(matrix)
+    if values[0] <= SINGULAR:
         raise SingularInformationError(
-            "The information matrix is singular: these points say nothing about θ in the "
-            f"direction ({', '.join(f'{round(entry, 3) + 0:g}' for entry in blind)}), so the "
-            "paper's assumption (A8) fails. Spread the points out, or drop a redundant feature."
+            "The information matrix is singular, so the paper's assumption (A8) fails: these "
+            f"points cannot see {blind_direction(matrix, names)}. Spread the points out, or drop "
+            "a redundant feature or parameter."
         )
     return scale[:, None] * vectors / np.sqrt(values)
 

@@ -39,7 +39,11 @@ class Fit:
         self._frequencies = smoothed_frequencies(codes, len(classes))
         self._trained = len(self._seen) >= 2
         if isinstance(template, LikelihoodModel):
+            template._check_classes(len(classes))
             self.model: Any = copy(template)
+            if template._fixed_classes:  # its classes have fixed places, seen or not
+                self._seen, seen_codes = np.arange(len(classes)), codes
+                self._trained = self._trained and len(classes) == template._fixed_classes
             if self._trained:
                 self.model._fit(
                     X, seen_codes, self.classes[self._seen], getattr(previous, "model", None)

@@ -36,7 +36,8 @@ class Learner:
         One of `alviz.strategies.names()`, an object from that module, or a function from a
         `State` to one score a row.
     model : str or classifier, optional
-        "logistic" (the default), a `Logistic`, or any scikit-learn classifier. It is cloned.
+        "logistic" (the default), "probit", "radial", one of alviz's models as an object, or any
+        scikit-learn classifier. It is cloned.
     labelled : rows, optional
         The starting rows. By default the known labels if the pool has gaps, else six rows drawn
         without looking at their labels.
@@ -47,7 +48,8 @@ class Learner:
         which the pool's labels are swapped for wrong ones. By default, the pool's labels.
     standardize : bool, optional
         Whether the model sees features scaled by the pool's mean and SD. On by default, except
-        for generated problems. Missing values always become the pool's mean.
+        for generated problems and for radial and symbolic models. Missing values always become
+        the pool's mean.
     seed : int
         Fixes the starting rows, the noise, the model's randomness and the breaking of ties.
     """

@@ -117,6 +117,7 @@ class Setting:
 
     def _prepare(self, model: Any) -> Any:
         if isinstance(model, LikelihoodModel):
+            model._check_classes(len(self.pool.classes))
             return model._for_pool(self.X)
         rng = generator(self.seed, Stream.MODEL)
         unseeded = [

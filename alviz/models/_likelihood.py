@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -12,8 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from alviz._checks import RefusalError
+from alviz._display import count
 from alviz.data._features import as_features
-from alviz.models._newton import Fits
+from alviz.models._blind import blind_direction
+from alviz.models._newton import Fits, Problems, minimise
 
 
 def smoothed_frequencies(codes: np.ndarray, n_classes: int) -> np.ndarray:
@@ -34,17 +37,26 @@ class LikelihoodModel(ClassifierMixin, BaseEstimator, ABC):
     converged_: bool
     n_features_in_: int
 
+    _standardize: ClassVar[bool] = True  # whether a Learner does so by default
+
     def fit(self, X: Any, y: Any) -> Self:
         """Maximise the likelihood, less any ridge penalty."""
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
+        if self._fixed_classes not in (None, len(classes)):
+            raise ValueError(self._class_mismatch(len(classes)))
         self._fit(X, codes, classes, previous=None)
         if not self.converged_:
+            blind = self._blind_direction(self.theta_, X)
+            cause = (
+                f"the model is not identifiable from these data, which cannot see {blind}"
+                if blind
+                else "it keeps rising as θ grows, as when the classes are separable"
+            )
             warnings.warn(
-                "The likelihood has no single finite maximum: the classes are separable, or the "
-                "data cannot tell some parameters apart. theta_ is where the search stopped. "
-                "Use a ridge above 0, or more data.",
+                f"The likelihood has no single finite maximum: {cause}. theta_ is where the "
+                "search stopped. Use a ridge above 0, fewer parameters, or more varied data.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -114,6 +126,54 @@ class LikelihoodModel(ClassifierMixin, BaseEstimator, ABC):
         """This model with its options checked, and those that depend on the data fixed by X."""
         return self
 
+    @property
+    def _fixed_classes(self) -> int | None:
+        """How many classes the model describes; None if it takes any number."""
+        return None
+
+    @property
+    def _fixed_features(self) -> int | None:
+        return None
+
+    def _class_mismatch(self, n_classes: int) -> str:
+        return (
+            f"This {type(self).__name__} model describes {self._fixed_classes} classes, and the "
+            f"data has {count(n_classes, 'class', 'classes')}. Logistic takes any number."
+        )
+
+    def _check_classes(self, n_classes: int) -> None:
+        if n_classes > (self._fixed_classes or n_classes):
+            raise RefusalError(self._class_mismatch(n_classes))
+
+    def _example_theta(self) -> np.ndarray:
+        """The true θ of a claim that is given none."""
+        return np.array([0.5, 1.5, -1.0])
+
+    def _parameter_names(self, n_parameters: int) -> list[str]:
+        return [f"θ[{index}]" for index in range(n_parameters)]
+
+    def _blind_direction(self, theta: np.ndarray, X: np.ndarray) -> str:
+        """In words, a change of θ that changes no probability on X; empty if there is none."""
+        columns = self._factors(theta, X).mT.reshape(-1, len(theta))
+        return blind_direction(columns.T @ columns, self._parameter_names(len(theta)))
+
+    def _fit_many(self, X: np.ndarray, counts: np.ndarray, start: np.ndarray) -> Fits:
+        """The unpenalised MLE of r training sets, each searched from `start`.
+
+        `counts` (r, c, N) says how often each class was seen at each point of `X`, which is
+        (N, features) if the sets share their points, else (r, N, features).
+        """
+        loss = self._loss(X, counts / counts.sum(axis=(1, 2), keepdims=True))
+        return minimise(loss, np.tile(start, (len(counts), 1)), tolerance=1e-10)
+
+    def _informations(self, thetas: np.ndarray, X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Σ weight·I(x) for each of a stack of θ, as −E ∇²ℓ (Sourati et al., equation 11).
+
+        `weights` is (N,), or (r, 1, N) for a line of weights to each θ.
+        """
+        shares = weights * np.exp(self._log_probabilities(thetas, X).mT)
+        return self._loss(X, shares).evaluate(thetas)[2]
+
     @abstractmethod
     def _count_classes(self, n_parameters: int, n_features: int) -> int:
         """How many classes a θ of this length describes; ValueError if it describes none."""
@@ -129,12 +189,8 @@ class LikelihoodModel(ClassifierMixin, BaseEstimator, ABC):
         """Fit checked data. A `previous` fit may speed this up, but never changes the result."""
 
     @abstractmethod
-    def _fit_many(self, X: np.ndarray, counts: np.ndarray, start: np.ndarray) -> Fits:
-        """The unpenalised MLE of r training sets, each searched from `start`.
-
-        `counts` (r, c, N) says how often each class was seen at each point of `X`, which is
-        (N, features) if the sets share their points, else (r, N, features).
-        """
+    def _loss(self, X: np.ndarray, shares: np.ndarray) -> Problems:
+        """−Σ share·log p(y | x, θ) for each table of `shares` (r, c, N)."""
 
     @abstractmethod
     def _log_probabilities(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray: ...

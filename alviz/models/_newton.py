@@ -21,6 +21,9 @@ class Problems(Protocol):
     def movement(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:
         """The most that each step changes the log-odds of any training point."""
 
+    def settled(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """Whether each step is short enough to show that θ is not running away."""
+
     def take(self, which: np.ndarray) -> Problems:
         """Some of the problems."""
 
@@ -38,9 +41,7 @@ def minimise(problems: Problems, start: np.ndarray, tolerance: float) -> Fits:
     The last step is still taken, so what remains is of the order of the tolerance squared.
 
     A small decrement does not show that a minimiser exists: on separable data the loss flattens
-    while θ runs away, each step moving some log-odds by 1 or more. For the logistic loss the
-    converse is exact. If a step moves no log-odds by 1, the linearised probabilities lie inside
-    (0, 1) and solve the score equations, which no separable sample allows.
+    while θ runs away, each step moving some log-odds by 1 or more.
     """
     fits = Fits(start.astype(float), np.zeros(len(start), dtype=bool))
     active, theta = np.arange(len(start)), fits.theta.copy()
@@ -51,7 +52,7 @@ def minimise(problems: Problems, start: np.ndarray, tolerance: float) -> Fits:
         decrement = -np.vecdot(gradient, step)
         flat = ~(decrement > tolerance)
         if flat.any():
-            settled = flat & (problems.movement(theta, step) < 0.5)
+            settled = flat & problems.settled(theta, step)
             # Near a true minimum the decrement collapses; on a runaway it only shrinks by e.
             done = settled | (flat & ~(decrement < before / 100))
             settled[settled] = np.linalg.eigvalsh(scaled[settled])[:, 0] > 100 * _JITTER

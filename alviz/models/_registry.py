@@ -1,5 +1,6 @@
 """Models by name."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sklearn.base import clone, is_regressor
@@ -7,8 +8,14 @@ from sklearn.base import clone, is_regressor
 from alviz._checks import look_up
 from alviz.models._likelihood import LikelihoodModel
 from alviz.models._logistic import Logistic
+from alviz.models._probit import Probit
+from alviz.models._radial import Radial
 
-MODELS = {"logistic": Logistic}
+MODELS: dict[str, Callable[[], LikelihoodModel]] = {
+    "logistic": Logistic,
+    "probit": Probit,
+    "radial": Radial,
+}
 
 
 def as_model(model: Any) -> Any:
@@ -33,6 +40,6 @@ def as_likelihood_model(model: Any) -> LikelihoodModel:
     if not isinstance(found, LikelihoodModel):
         raise TypeError(
             f"{type(found).__name__} has no Fisher information that alviz can compute. "
-            "Use one of alviz's own models, such as alviz.Logistic()."
+            "Use one of alviz's own models, such as alviz.Logistic() or alviz.Symbolic(…)."
         )
     return found

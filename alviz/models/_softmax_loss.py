@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from alviz.models._softmax import normalise
+
 
 @dataclass(frozen=True)
 class SoftmaxLoss:
@@ -31,7 +33,7 @@ class SoftmaxLoss:
 
     def evaluate(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         logits = self._logits(theta)
-        log_sum, proba = _normalise(logits)
+        log_sum, proba = normalise(logits)
         loss = np.vecdot(self.totals, log_sum) - np.vecdot(self.shares, logits).sum(axis=1)
         expected = self.totals[:, None, :] * proba
         gradient = _times(expected - self.shares, self.design.mT).reshape(theta.shape)
@@ -45,6 +47,14 @@ class SoftmaxLoss:
 
     def movement(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:
         return (np.abs(self._logits(step)) * (self.totals[:, None, :] > 0)).max(axis=(1, 2))
+
+    def settled(self, theta: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """Whether each step moves no log-odds by much, which is exact for this loss.
+
+        If a step moves none by 1, the linearised probabilities lie inside (0, 1) and solve the
+        score equations, which no separable sample allows.
+        """
+        return self.movement(theta, step) < 0.5
 
     def take(self, which: np.ndarray) -> SoftmaxLoss:
         design = self.design if self.design.ndim == 2 else self.design[which]
@@ -79,16 +89,3 @@ def _times(stack: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     if matrix.ndim == 3:
         return stack @ matrix
     return (stack.reshape(-1, stack.shape[-1]) @ matrix).reshape(*stack.shape[:-1], -1)
-
-
-def _normalise(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """log(1 + Σ exp(logit)) and the probabilities of classes 1, 2, …"""
-    if logits.max(initial=0) < 500:  # exp cannot overflow, so skip the shift
-        odds = np.exp(logits)
-        total = 1 + (odds[:, 0] if logits.shape[1] == 1 else odds.sum(axis=1))
-        odds /= total[:, None, :]
-        return np.log(total, out=total), odds
-    shift = logits.max(axis=1, initial=0)
-    odds = np.exp(logits - shift[:, None, :])
-    total = np.exp(-shift) + odds.sum(axis=1)
-    return shift + np.log(total), odds / total[:, None, :]

@@ -45,7 +45,7 @@ class Strategy(ABC):
         if self.needs == "likelihood" and not isinstance(model, LikelihoodModel):
             raise RefusalError(
                 f"{self.name} needs the Fisher information of the model's parameters, which "
-                f"{kind} does not give. Use a logistic model of alviz's, or a strategy such as "
+                f"{kind} does not give. Use one of alviz's own models, or a strategy such as "
                 "entropy."
             )
         if self.needs == "probabilities" and not hasattr(model, "predict_proba"):

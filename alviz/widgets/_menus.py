@@ -10,6 +10,8 @@ import numpy as np
 from alviz.data._builtin import NAMES, load
 from alviz.learning._learner import Learner
 from alviz.models._logistic import Logistic
+from alviz.models._probit import Probit
+from alviz.models._radial import Radial
 from alviz.plots._scene import Stage
 from alviz.strategies._registry import STRATEGIES
 
@@ -31,6 +33,8 @@ _MODELS: dict[str, Callable[[], Any]] = {
     "logistic, quadratic": lambda: Logistic(features="polynomial"),
     # Bumps are at most 1 high, so they need larger weights than standardised features do.
     "logistic, RBF": lambda: Logistic(0.1, features="rbf"),
+    "probit": Probit,
+    "radial": Radial,
     "3 nearest neighbours": _neighbours,
     "random forest": _forest,
 }

@@ -51,7 +51,7 @@ def test_fir_does_not_depend_on_the_units_of_theta(seed):
 
 def test_singular_information_names_the_blind_direction():
     on_a_line = fisher.information("logistic", THETA, [[0, 0], [1, 1], [2, 2]])
-    with pytest.raises(ValueError, match=r"direction \(0, 1, -1\)"):
+    with pytest.raises(ValueError, match=r"θ\[2\]\) in the direction \(1, -1\)"):
         fisher.fir(on_a_line, np.eye(3))
 
 

@@ -5,13 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alviz import Logistic
+from alviz import Logistic, Probit, Radial
+from tests.reference import symbolic
 
 MODELS = {
     "binary": (Logistic(), 3),
     "four classes": (Logistic(), 9),
     "quadratic": (Logistic(features="polynomial"), 6),
     "rbf": (Logistic(features="rbf", centres=[[0, 0], [1, 1]]), 6),
+    "probit": (Probit(), 3),
+    "radial": (Radial(), 2),
+    "symbolic logistic": (symbolic("logistic"), 3),
+    "symbolic, three classes": (symbolic("three classes"), 4),
+    "symbolic, from probabilities": (symbolic("noisy"), 3),
 }
 every_model = pytest.mark.parametrize(("model", "d"), MODELS.values(), ids=MODELS)
 
