@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 __version__ = "0.1.0"
 
 if _TYPE_CHECKING:
-    from alviz import course, fisher, strategies
+    from alviz import claims, course, fisher, plots, strategies
+    from alviz.claims._catalogue import claim
+    from alviz.claims._claim import Claim
     from alviz.claims._verdict import Verdict
     from alviz.claims._verify import verify
     from alviz.data._builtin import load
@@ -25,6 +27,7 @@ if _TYPE_CHECKING:
     from alviz.widgets._dispatch import explore
 
 __all__ = [
+    "Claim",
     "Dataset",
     "Learner",
     "Logistic",
@@ -34,16 +37,20 @@ __all__ = [
     "State",
     "Symbolic",
     "Verdict",
+    "claim",
+    "claims",
     "course",
     "explore",
     "fisher",
     "load",
     "plot",
+    "plots",
     "strategies",
     "verify",
 ]
 
 _HOMES = {
+    "Claim": "claims._claim",
     "Dataset": "data._dataset",
     "Learner": "learning._learner",
     "Logistic": "models._logistic",
@@ -53,6 +60,7 @@ _HOMES = {
     "State": "strategies._state",
     "Symbolic": "models._symbolic",
     "Verdict": "claims._verdict",
+    "claim": "claims._catalogue",
     "explore": "widgets._dispatch",
     "load": "data._builtin",
     "plot": "plots._dispatch",

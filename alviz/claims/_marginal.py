@@ -24,7 +24,7 @@ from alviz.fisher._information import as_weights
 MAX_GRID_POINTS = 4_096
 _RADIUS = 5.3  # standard deviations; under a millionth of a 2-D normal lies beyond
 _GRID_ACCURACY = 1e-4
-_NORMAL = type(stats.multivariate_normal())
+NORMAL = type(stats.multivariate_normal())
 
 Information = Callable[["Marginal"], np.ndarray]
 
@@ -62,13 +62,13 @@ def as_marginal(source: Any, name: str, information: Information) -> Marginal:
         low, high = source.ppf([1e-12, 1 - 1e-12])
         if high - low < MAX_GRID_POINTS:
             values = np.arange(low, high + 1)
-            return _weighted(values[:, None], source.pmf(values), "{} of a discrete distribution")
+            return weighted(values[:, None], source.pmf(values), "{} of a discrete distribution")
     from_normal, n_features = _from_normal(source), count_features(source, name)
     if from_normal is None:
-        return _weighted(_sample(source, MAX_GRID_POINTS, name), None, "a fixed sample of {}")
+        return weighted(_sample(source, MAX_GRID_POINTS, name), None, "a fixed sample of {}")
     if n_features > 3:
         cube = stats.qmc.Sobol(n_features, rng=0).random(MAX_GRID_POINTS)
-        return _weighted(from_normal(ndtri(cube + 2**-32)), None, "a Sobol' sample of {}")
+        return weighted(from_normal(ndtri(cube + 2**-32)), None, "a Sobol' sample of {}")
     return _refined_grid(from_normal, n_features, information)
 
 
@@ -85,10 +85,10 @@ def _given_points(source: Any, name: str) -> Marginal:
             f"{name} must be a frozen scipy.stats distribution, a Dataset, an array of points or "
             f"(points, weights), not {source!r}."
         )
-    return _weighted(as_features(source, name), weights, "{}")
+    return weighted(as_features(source, name), weights, "{}")
 
 
-def _weighted(points: np.ndarray, weights: Any, description: str) -> Marginal:
+def weighted(points: np.ndarray, weights: Any, description: str) -> Marginal:
     shares = as_weights(weights, len(points))
     points, shares = points[shares > 0], shares[shares > 0]
     words = description.format(count(len(points), "point"))
@@ -106,7 +106,7 @@ def _sample(source: Any, size: int, name: str) -> np.ndarray:
 
 def _from_normal(source: Any) -> Callable[[np.ndarray], np.ndarray] | None:
     """A map that turns standard normal points into points of `source`, if one is known."""
-    if isinstance(source, _NORMAL):
+    if isinstance(source, NORMAL):
         values, vectors = np.linalg.eigh(source.cov)
         root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
         return lambda z: source.mean + z @ root
@@ -128,8 +128,8 @@ def _refined_grid(
         z = z[np.linalg.norm(z, axis=1) <= _RADIUS]
         weights = np.exp(-0.5 * np.vecdot(z, z))
         if coarse is not None and len(z) > MAX_GRID_POINTS:
-            return _weighted(coarse.points, coarse.weights, "a grid of {}, the finest allowed")
-        fine = _weighted(from_normal(z), weights, "a grid of {}")
+            return weighted(coarse.points, coarse.weights, "a grid of {}, the finest allowed")
+        fine = weighted(from_normal(z), weights, "a grid of {}")
         fine_information = information(fine)
         if coarse is not None:
             scale = np.sqrt(np.diag(fine_information))

@@ -96,14 +96,17 @@ class LikelihoodModel(ClassifierMixin, BaseEstimator, ABC):
 
     def _checked(self, theta: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
         X = as_features(X)
+        return self._checked_theta(theta, X.shape[1]), X
+
+    def _checked_theta(self, theta: Any, n_features: int) -> np.ndarray:
         try:
             vector = np.array(theta, dtype=float, ndmin=1)
         except (TypeError, ValueError):
             raise TypeError(f"theta must be a sequence of numbers, not {theta!r}.") from None
         if vector.ndim != 1 or not np.isfinite(vector).all():
             raise ValueError(f"theta must be a flat sequence of finite numbers, not {theta!r}.")
-        self._count_classes(len(vector), X.shape[1])
-        return vector, X
+        self._count_classes(len(vector), n_features)
+        return vector
 
     def _checked_sample(
         self, theta: Any, X: Any, y: Any

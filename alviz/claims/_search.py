@@ -1,0 +1,81 @@
+"""Trying random cases, in search of one that breaks an inequality."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from alviz._checks import read_only
+from alviz._display import count
+from alviz._random import Stream, generator
+from alviz.claims._claim import Claim, as_number
+from alviz.claims._judge import LEAST_REPLICATES, Decision
+from alviz.claims._replicates import Replicates
+from alviz.claims._setting import Setting
+from alviz.claims._trial import Trial
+
+_BLOCK = 10
+
+
+class Search:
+    """Keeps the two sides of every case, and the case that comes closest to breaking the claim."""
+
+    def __init__(self, claim: Claim, setting: Setting, n: int, replicates: int, seed: int) -> None:
+        self.claim, self.setting, self.n, self.seed = claim, setting, n, seed
+        self.done, self.total = 0, replicates
+        self.case: Any = None
+        self.sides = (np.nan, np.nan)
+        self._table = np.full((replicates, 2), np.nan)
+        self._closest = -np.inf
+
+    def advance(self) -> None:
+        claim = self.claim
+        assert claim.cases is not None, "only a claim with cases is searched"
+        for index in range(self.done, min(self.done + _BLOCK, self.total)):
+            rng = generator(self.seed, Stream.SIMULATION, index)
+            case = claim.cases(Replicates(self.setting, self.n, 1, rng))
+            if case is not None:
+                sides = as_number(claim.simulate(case), "simulate"), claim._predicted(case)
+                self._table[index] = sides
+                if (over := float(excess(claim, np.array([sides]))[0])) > self._closest:
+                    self._closest, self.case, self.sides = over, case, sides
+            self.done = index + 1
+
+    def trial(self) -> Trial:
+        table = read_only(self._table[: self.done].copy())
+        skipped = int((~np.isfinite(table).all(axis=1)).sum())
+        return Trial(self.n, self.sides[0], (self.sides[0], self.sides[0]), skipped, table)
+
+    @property
+    def found(self) -> bool:
+        return self._closest > self.claim._margin
+
+    def decide(self) -> Decision:
+        tried = self.trial().usable
+        hoped_for = self.claim.relation == "sometimes >"
+        if self.found:
+            hits = int((excess(self.claim, tried) > self.claim._margin).sum())
+            (left, right), (measured, predicted) = self.sides, self.claim.names
+            finding = (
+                f"{hits:,} of {count(len(tried), 'case')} {'show' if hoped_for else 'break'} it. "
+                f"In the clearest, {measured} is {left:.4g} and {predicted} is {right:.4g}."
+            )
+            return Decision("holds" if hoped_for else "fails", finding)
+        if hoped_for:
+            return Decision("inconclusive", f"No example in {count(len(tried), 'case')}.")
+        if len(tried) < LEAST_REPLICATES:
+            return Decision(
+                "inconclusive",
+                f"No counterexample, but {count(len(tried), 'usable case')} would be too few to "
+                f"judge by; use at least {LEAST_REPLICATES}.",
+            )
+        return Decision("holds", f"No counterexample in {count(len(tried), 'case')}.")
+
+
+@np.errstate(invalid="ignore")
+def excess(claim: Claim, sides: np.ndarray) -> np.ndarray:
+    """How far each (measured, predicted) is on the wrong side, as a share of their size or of 1."""
+    left, right = sides.T
+    gap = {"=": np.abs(left - right), ">=": right - left}.get(claim.relation, left - right)
+    return gap / np.maximum(1, np.abs(sides).max(axis=1))

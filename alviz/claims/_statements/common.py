@@ -1,0 +1,55 @@
+"""Wording, sizes and predictions that the statements share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from alviz.claims._claim import Claim
+from alviz.claims._setting import PremiseError, Setting
+
+INDEPENDENT = "Pairs are drawn independently (A4)."
+FAITHFUL = "The labels follow the model at θ₀ (A3), and its log-likelihood is smooth in θ (A6)."
+REGULAR = (
+    "Independent pairs, labelled by the model itself (A3, A4); a smooth, identifiable model "
+    "(A1, A6) with θ₀ inside a bounded set (A7); an invertible information (A8); a large n."
+)
+
+# Sizes at which a 99% interval is about a third of the margin wide on either side, or less.
+SEVERAL_SQUARES = {"n": 100_000, "replicates": 4_000}
+ONE_SQUARE = {"n": 100_000, "replicates": 10_000}
+
+
+def vanishing(**defaults: Any) -> dict[str, Any]:
+    """The fields of a claim that a relative error tends to 0."""
+    sizes = {"n": 1_000_000, "replicates": 1_000}
+    return {"predict": 0, "margin": 0.02, "summary": "absolute", "defaults": sizes | defaults}
+
+
+def from_covariance(formula: Callable[[Setting, np.ndarray], Any]) -> dict[str, Any]:
+    """The fields of a prediction in terms of Σ, the limit covariance of √n·θ̂."""
+    return {
+        "predict": lambda setting: formula(setting, setting.covariance),
+        "sandwich": lambda setting: formula(setting, setting.sandwich),
+    }
+
+
+def centred_normal(variance: float) -> Any:
+    if not variance > 0:
+        raise PremiseError("This quantity does not vary here, so it has no normal law.")
+    return stats.norm(0, np.sqrt(variance))
+
+
+def as_printed(corrected: Claim, statement: str, where: str, **changes: Any) -> Claim:
+    """The form that a corrected claim has in the preprint, which is expected to fail."""
+    return replace(
+        corrected,
+        id=f"{corrected.id}-as-printed",
+        statement=statement,
+        source=f"Sourati et al., {where}, as printed in the arXiv preprint",
+        expected="fails",
+        sandwich=None,
+        **changes,
+    )
