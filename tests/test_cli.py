@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from scipy import stats
 
@@ -57,6 +59,8 @@ def test_verify_exits_with_1_unless_the_outcome_is_the_expected_one():
     ("words", "message"),
     [
         ("fir-bond", "Did you mean 'fir-bound'"),
+        ("--figure f.png", "exactly one"),
+        ("fir-bound --break singlar", "Did you mean 'singular'"),
         ("fir-bound --n 0", "at least 1"),
         ("fir-bound --q-sd 0", "above 0"),
         ("fir-bound --q-mean 1 2 --p-mean 1 2 3", "disagree"),
@@ -66,3 +70,28 @@ def test_verify_exits_with_1_unless_the_outcome_is_the_expected_one():
 def test_verify_explains_bad_input(words, message, capsys):
     assert cli.main(["verify", *words.split()]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_verify_prints_a_table_with_its_sizes(capsys):
+    assert cli.main(["verify", "training-ratio", "determinant-bound-as-printed"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[1].split()[:3] == ["training-ratio", "holds", "holds"]
+    assert lines[1].split()[-2:] == ["100,000", "4,000"]
+    assert lines[2].split()[1:3] == ["fails", "fails"]
+    assert "2 of 2 came out as expected" in lines[-1]
+
+
+def test_verify_runs_every_claim_and_its_json_is_strict(capsys):
+    assert cli.main(["verify", "--json", "--replicates", "20", "--break", "singular"]) == 1
+    records = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+    assert [record["id"] for record in records] == list(alviz.claims.names())
+    wanted = {"id", "outcome", "expected", "measured", "predicted", "interval"}
+    assert all(wanted < set(record) for record in records)
+    assert None in [record["predicted"] for record in records]
+
+
+def test_verify_follows_its_seed_and_full_is_larger(capsys):
+    cli.main(["verify", "law-of-large-numbers", "--json", "--full", "--seed", "4"])
+    (record,) = json.loads(capsys.readouterr().out)
+    verdict = alviz.verify("law-of-large-numbers", replicates=10_000, seed=4)
+    assert (record["measured"], *record["interval"]) == (verdict.measured, *verdict.interval)

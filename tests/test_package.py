@@ -27,7 +27,9 @@ def test_heavy_libraries_load_on_first_use():
     assert not loaded_after("alviz.load('moons')") & heavy
 
 
-@pytest.mark.parametrize("module", [alviz, alviz.fisher, alviz.strategies, alviz.course])
+@pytest.mark.parametrize(
+    "module", [alviz, alviz.claims, alviz.course, alviz.fisher, alviz.plots, alviz.strategies]
+)
 def test_every_public_name_is_documented(module):
     manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     for name in module.__all__:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from alviz._checks import RefusalError, look_up
-from alviz.claims._marginal import weighted
-from alviz.claims._setting import Setting, with_oracle
+from alviz.claims._marginal import Marginal, weighted
+from alviz.claims._setting import Oracle, Setting, with_oracle
 from alviz.fisher._information import fir
 from alviz.models._blind import blind_direction
 
@@ -18,7 +18,7 @@ SWITCHES = {
     "separable": "Separable small samples",
     "uncovered": "q misses part of p",
 }
-_NOISE = 0.1
+_CONTRARY = 0.05
 _UNCOVERED = 0.8
 _LABELS_PER_PARAMETER = 5
 
@@ -42,15 +42,14 @@ def break_assumptions(setting: Setting, switches: frozenset[str], oracle: Any, n
         setting, note = _flatten(setting)
         notes.append(note)
     if oracle is not None or "misspecified" in switches:
-        oracle = _NOISE if oracle is None else oracle
+        if oracle is None:
+            oracle, how = _contrary(setting)
+        else:
+            how = (
+                "your function gives the labels" if callable(oracle) else "some labels are swapped"
+            )
         setting = with_oracle(setting, oracle)
-        how = (
-            "your function" if callable(oracle) else f"an oracle that errs {oracle:.0%} of the time"
-        )
-        notes.append(
-            f"(A3), a faithful model: the labels come from {how}. θ₀ is now the model's best fit "
-            "to them on q."
-        )
+        notes.append(f"(A3), a faithful model: {how}. θ₀ is now the model's best fit on q.")
     if "separable" in switches:
         notes.append(
             f"(A7), a bounded parameter space, and a large n: with {n:,} labels the classes can "
@@ -59,9 +58,26 @@ def break_assumptions(setting: Setting, switches: frozenset[str], oracle: Any, n
     return replace(setting, broken=tuple(notes))
 
 
+def _contrary(setting: Setting) -> tuple[Oracle, str]:
+    """A pocket of the wrong class. Evenly spread noise is a much milder fault."""
+    edge = _first_feature_at(setting.q, _CONTRARY)
+
+    def oracle(X: np.ndarray) -> np.ndarray:
+        chances = setting._chances(X)
+        return np.where(X[:, :1] <= edge, np.roll(chances, 1, axis=1), chances)
+
+    share = setting.q.weights[setting.q.points[:, 0] <= edge].sum()
+    return oracle, f"the oracle swaps the classes where x₁ ≤ {edge:.3g}, which is {share:.0%} of q"
+
+
+def _first_feature_at(marginal: Marginal, share: float) -> float:
+    values = marginal.points[:, 0]
+    return float(np.quantile(values, share, weights=marginal.weights, method="inverted_cdf"))
+
+
 def _uncover(setting: Setting) -> tuple[Setting, str]:
     p, q = setting.p, setting.q
-    edge = np.quantile(p.points[:, 0], _UNCOVERED, weights=p.weights, method="inverted_cdf")
+    edge = _first_feature_at(p, _UNCOVERED)
     kept = q.points[:, 0] >= edge
     if not kept.any() or kept.all():
         raise RefusalError("This q cannot be cut to miss part of p. Pass a q that does instead.")

@@ -30,9 +30,9 @@ class Claim:
     simulate : function
         Gets a block of replicates, `run`, and returns one number or vector for each of them, or
         for each row of `run.estimates`. NaN marks a replicate with no result. `run` has the
-        setting's `model`, `theta`, `p`, `q` and `options`; `n`, `size` and `rng`; the MLEs that
-        exist, `estimates`; and the training sets as `counts` (size, classes, points of q), which
-        `average(f)` turns into each set's mean of f(X, y).
+        `setting`, and its `model`, `theta`, `p`, `q` and `options`; `n`, `size` and `rng`; the MLEs
+        that exist, `estimates`; and the training sets as `counts` (size, classes, points of q),
+        which `average(f)` turns into each set's mean of f(X, y).
     predict : function or float
         Gets the setting and returns the predicted number. The setting has `model`, `theta`, `p`,
         `q`, `options`, `information_p`, `information_q` and that one's inverse, `covariance`.

@@ -8,7 +8,7 @@ both sides of a claim use that grid.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,15 @@ class Marginal:
     points: np.ndarray
     weights: np.ndarray
     description: str
+    _source: Any = None  # the distribution that a grid stands for
+
+    def _examples(self, size: int) -> np.ndarray:
+        """Points to draw. A grid's own would show the grid and not the distribution."""
+        if self._source is not None:
+            return _sample(self._source, size, "")
+        if len(self.points) <= size:
+            return self.points
+        return np.random.default_rng(0).choice(self.points, size, replace=False, p=self.weights)
 
     def __repr__(self) -> str:
         return self.description
@@ -69,7 +78,7 @@ def as_marginal(source: Any, name: str, information: Information) -> Marginal:
     if n_features > 3:
         cube = stats.qmc.Sobol(n_features, rng=0).random(MAX_GRID_POINTS)
         return weighted(from_normal(ndtri(cube + 2**-32)), None, "a Sobol' sample of {}")
-    return _refined_grid(from_normal, n_features, information)
+    return replace(_refined_grid(from_normal, n_features, information), _source=source)
 
 
 def _given_points(source: Any, name: str) -> Marginal:

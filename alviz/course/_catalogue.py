@@ -5,7 +5,7 @@ from importlib import import_module
 from alviz._checks import look_up
 from alviz.course._exercise import Exercise
 
-_LESSONS = ("_start_here", "_why_ask")
+_LESSONS = ("_start_here", "_why_ask", "_information", "_mle", "_delta_method", "_fir_bound")
 
 
 def catalogue() -> dict[str, Exercise]:

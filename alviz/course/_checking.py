@@ -1,5 +1,6 @@
 """What the exercises' checkers share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -31,3 +32,24 @@ def numbers(result: Any, shape: tuple[int, ...]) -> np.ndarray:
 def sample_state() -> State:
     """A state with three classes, where the uncertainty measures rank rows differently."""
     return Learner(load("three-classes", n=40, seed=1), labelled=range(15))._state()
+
+
+def compare(result: Any, right: Any, slips: Sequence[tuple[Any, str]] = ()) -> None:
+    """Pass a result that is `right`. Otherwise name the slip that gives it, if one does."""
+    values = numbers(result, np.shape(right))
+    if np.allclose(values, right, rtol=1e-5):
+        return
+    for wrong, message in slips:
+        if np.allclose(values, wrong, rtol=1e-5):
+            raise MistakeError(message)
+    worst = np.abs(values - right).argmax()
+    raise MistakeError(
+        f"On the check's own example you get {values.flat[worst]:.4g} where the answer is "
+        f"{np.ravel(right)[worst]:.4g}. Try the hint."
+    )
+
+
+def sample_covariance(size: int, seed: int) -> np.ndarray:
+    """A positive definite matrix with nothing special about it."""
+    root = np.random.default_rng(seed).normal(size=(size, size + 2))
+    return root @ root.T

@@ -14,6 +14,9 @@ class StillFigure(Figure):
     def __init__(self, width: float, height: float) -> None:
         super().__init__(figsize=(width, height), layout="constrained", facecolor="white")
 
+    def headline(self, text: str) -> None:
+        self.suptitle(text, x=0.01, ha="left", fontsize=12, weight="bold", parse_math=False)
+
     def _repr_png_(self) -> bytes:
         buffer = BytesIO()
         self.savefig(buffer, format="png", dpi=90, metadata={"Software": None})
@@ -29,7 +32,7 @@ def label_axes(ax: Axes, x: str, y: str, title: str = "") -> None:
 
 
 def add_legend(ax: Axes, columns: int = 1, *, below: bool = False) -> None:
-    place = {"loc": "upper left", "bbox_to_anchor": (0, -0.15)} if below else {"loc": "best"}
+    place = {"loc": "upper left", "bbox_to_anchor": (0, -0.17)} if below else {"loc": "best"}
     legend = ax.legend(frameon=False, fontsize=9, ncols=columns, columnspacing=1, **place)
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+INK = "black"  # a live view uses its theme's text colour instead
 STRATEGY = "#c42a95"
 YOU = "#0f9d76"
 MUTED = "#8a8f98"

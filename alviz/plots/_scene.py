@@ -62,7 +62,7 @@ class Stage:
         if score_map and query is not None:
             image = self._score_image(then, query)
         else:
-            image = _probability_image(proba)
+            image = probability_image(proba)
         steps = range(step, max(step - TRAIL, 0) - 1, -1)
         lines = [self._boundary(earlier, proba if earlier == step else None) for earlier in steps]
         self._boundaries = {
@@ -131,7 +131,7 @@ class Stage:
         return " ".join(filter(None, sentences))
 
 
-def _probability_image(proba: np.ndarray) -> np.ndarray:
+def probability_image(proba: np.ndarray) -> np.ndarray:
     """The likeliest class's colour, fading to clear as its lead over the next vanishes."""
     colours = np.array([rgb(class_style(k).colour) for k in range(proba.shape[1])], dtype=np.uint8)
     ordered = np.sort(proba, axis=1)

@@ -1,35 +1,97 @@
-"""A verdict's figure: the measured side settling, or not, on the predicted one as n grows."""
+"""A verdict's figure: what a reader needs to judge the claim for themselves."""
+
+import textwrap
+from collections.abc import Callable
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from alviz.claims._verdict import Verdict
-from alviz.plots._figure import add_legend, label_axes
-from alviz.plots._palette import MEASURED, PREDICTED
+from alviz.plots import _evidence
+from alviz.plots._chart import Chart, draw_chart
+from alviz.plots._figure import StillFigure, add_legend, label_axes
+from alviz.plots._palette import MEASURED, PREDICTED, YOU
+
+Panel = Callable[[Axes, Verdict], None]
 
 
-def draw_convergence(ax: Axes, verdict: Verdict) -> None:
-    claim, predicted = verdict.claim, verdict.predicted
+def headline(verdict: Verdict) -> str:
+    size = "" if verdict.claim.cases else f" at n = {verdict.n:,}"
+    return f"{verdict.claim.id}: {verdict.outcome}{size}"
+
+
+def verdict_panels(verdict: Verdict) -> list[Panel]:
+    """The main panel first."""
+    if verdict.replicates == 0:
+        return [_reason]
+    if verdict.claim.cases:
+        return [_charted(_evidence.cases)]
+    panels: list[Panel] = [_convergence]
+    if verdict.claim.rate and verdict.rate is not None:
+        panels.append(_rate)
+    if verdict._judge.law is not None and len(verdict._trials[0].usable) > 1:
+        panels += [_charted(_evidence.histogram), _charted(_evidence.quantiles)]
+    return panels
+
+
+def verdict_figure(verdict: Verdict) -> StillFigure:
+    panels = verdict_panels(verdict)
+    sizes = {1: (6.5, 4.8), 2: (9.2, 4.6), 3: (11.5, 4.6), 4: (9.2, 8.4)}
+    figure, rows = StillFigure(*sizes[len(panels)]), 2 if len(panels) == 4 else 1
+    grid = figure.subplots(rows, len(panels) // rows, squeeze=False)
+    for ax, panel in zip(grid.flat, panels, strict=True):
+        panel(ax, verdict)
+    figure.headline(headline(verdict))
+    return figure
+
+
+def _charted(chart: Callable[[Verdict], Chart]) -> Panel:
+    return lambda ax, verdict: draw_chart(ax, chart(verdict))
+
+
+def _reason(ax: Axes, verdict: Verdict) -> None:
+    ax.text(0, 0.9, textwrap.fill(verdict.reason, 70), va="top", parse_math=False)
+    ax.set_axis_off()
+
+
+def _convergence(ax: Axes, verdict: Verdict) -> None:
+    claim, predicted, judge = verdict.claim, verdict.predicted, verdict._judge
     trials = [trial for trial in verdict.convergence if np.isfinite(trial.measured)]
     sizes, measured = [trial.n for trial in trials], np.array([trial.measured for trial in trials])
-    ax.axhline(predicted, color=PREDICTED, label=f"{claim.predicted_name} = {predicted:.4g}")
-    ax.axhspan(
-        predicted * (1 - claim.margin), predicted * (1 + claim.margin), color=PREDICTED,
-        alpha=0.15, lw=0, label=f"margin of ±{claim.margin:.0%}",
-    )  # fmt: skip
-    ax.errorbar(
-        sizes, measured, [trial.interval[1] - trial.measured for trial in trials], fmt="o-",
-        color=MEASURED, capsize=3, label="simulated, with its 99% interval",
-    )  # fmt: skip
+    reach = np.reshape([np.abs(np.subtract(t.interval, t.measured)) for t in trials], (-1, 2)).T
+    label = "simulated, with its 99% interval"
+    vanishes = predicted == 0 and len(trials) > 0 and measured.min() > 0
+    if vanishes and verdict.rate is not None and not claim.rate:
+        label += f"; slope {-verdict.rate:.2f}"
+    ax.errorbar(sizes, measured, reach, fmt="o-", color=MEASURED, capsize=3, label=label)
+    if not vanishes:
+        ax.axhline(predicted, color=PREDICTED, ls="--", label=f"{claim.names[1]}: {predicted:.4g}")
+    if verdict.sandwich is not None:
+        label = f"sandwich formula: {verdict.sandwich:.4g}"
+        ax.axhline(verdict.sandwich, color=YOU, ls=":", label=label)
     for trial in trials:
         if trial.missing:
             ax.annotate(
-                f"{trial.missing:,} with no estimate", (trial.n, trial.measured), (8, 4),
+                f"{trial.missing:,} left out", (trial.n, trial.measured), (8, 4),
                 textcoords="offset points", fontsize=8,
             )  # fmt: skip
     ax.set_xscale("log")
-    if len(trials) and measured.max() > 10 * predicted:
+    if vanishes or (len(trials) and measured.min() > 0 and measured.max() > 10 * predicted > 0):
         ax.set_yscale("log")
-    title = f"{claim.source}: {verdict.outcome} at n = {verdict.n:,}"
-    label_axes(ax, "training set size n", claim.measured_name, title)
-    add_legend(ax)
+    edges = np.where(np.isfinite(judge.band), judge.band, ax.get_ylim())
+    low = min(ax.get_ylim()[0], edges[1] / 2) if vanishes else edges[0]
+    ax.axhspan(low, edges[1], color=PREDICTED, alpha=0.15, lw=0, label=judge.margin_words)
+    label_axes(ax, "training set size n", textwrap.fill(claim.names[0], 44), "As n grows")
+    add_legend(ax, below=True)
+
+
+def _rate(ax: Axes, verdict: Verdict) -> None:
+    n, logs, _ = verdict._typical_sizes.T
+    claimed = np.exp(logs[-1]) * (n / n[-1]) ** -verdict.claim.rate
+    ax.loglog(n, claimed, "--", color=PREDICTED, label=f"claimed: slope {-verdict.claim.rate:g}")
+    ax.loglog(
+        n, np.exp(logs), "o", color=MEASURED, label=f"simulated: slope {-(verdict.rate or 0):.2f}"
+    )
+    ax.yaxis.set_minor_formatter("")
+    label_axes(ax, "training set size n", "typical size, before scaling by n", "The rate")
+    add_legend(ax, below=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
 from typing import Any
 
 import ipywidgets
@@ -34,7 +33,6 @@ class Explorer(View):
         self._scene: Scene | None = None
         self._drawn_end: Moment | None = None
         self._before_reset: dict[Learner, list[list[Moment]]] = {}
-        self._syncing = False
         self._pool, self._curves = PoolPanel(self._on(self._click)), CurvePanel()
         self._why = ipywidgets.HTML()
         panels = [
@@ -87,11 +85,7 @@ class Explorer(View):
         return styled(ipywidgets.HBox([styled(field, "field") for field in fields]), "row")
 
     def _transport_row(self) -> ipywidgets.HBox:
-        def button(name: str, icon: str, tooltip: str, action: Callable[[], Any]) -> Any:
-            made = ipywidgets.Button(description=name, icon=icon, tooltip=tooltip)
-            made.on_click(self._on(lambda _: action()))
-            return made
-
+        button = self._button
         self._step_button = button("Step", "step-forward", "Label the next pick", self._step)
         self._step_button.button_style = "primary"
         self._play_button = button("Play", "play", "Keep stepping, or pause", self._play_or_pause)
@@ -116,16 +110,6 @@ class Explorer(View):
         for control in layers:
             control.observe(self._on(self._redraw), "value")
         return styled(ipywidgets.HBox(layers), "row")
-
-    def _on(self, action: Callable[[Any], object]) -> Callable[[Any], None]:
-        """A callback that ignores the changes which the view makes to its own controls."""
-
-        def callback(event: Any) -> None:
-            with self._lock:
-                if not self._syncing:
-                    self._attempt(lambda: action(event))
-
-        return callback
 
     @property
     def _end(self) -> int:
@@ -225,15 +209,13 @@ class Explorer(View):
 
     def _sync(self, step: int) -> None:
         """Make the controls tell the truth about the run."""
-        self._syncing, self._drawn_end = True, self.learner._moments[-1]
-        try:
+        self._drawn_end = self.learner._moments[-1]
+        with self._own_changes():
             for chooser, value in zip(self._choosers, self._choice, strict=True):
                 chooser.value = value
             # In separate messages: given both at once, the browser may send the old value back.
             self._scrubber.max = self._end
             self._scrubber.value = step
-        finally:
-            self._syncing = False
         finished = step == self._end and len(self.learner.candidates) == 0
         self._step_button.disabled = self._play_button.disabled = finished
         self._undo_button.disabled = self._end == 0 and not self._before_reset.get(self.learner)

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from html import escape
+from io import BytesIO
 from typing import Any
 
 import bqplot
+import ipywidgets
 import numpy as np
+import PIL.Image
 from matplotlib.ticker import MaxNLocator
 
 INK = "var(--jp-ui-font-color0)"
@@ -28,6 +31,26 @@ def figure(scales: dict[str, Any], marks: list[Any], *, grid: bool = False) -> b
     return bqplot.Figure(
         marks=marks, axes=axes, fig_margin=margin, padding_y=0, display_toolbar=False
     )
+
+
+class MapMark:
+    """An RGBA picture under a figure's other marks."""
+
+    def __init__(self, scales: dict[str, Any]) -> None:
+        self._layout = ipywidgets.Layout()
+        blank = self._png(np.zeros((1, 1, 4), dtype=np.uint8))
+        self.mark = bqplot.Image(image=blank, scales=scales, pixelated=False)
+
+    def show(self, rgba: np.ndarray, limits: Any) -> None:
+        # bqplot keeps showing the old picture if only its bytes change.
+        old = self.mark.image
+        update(self.mark, image=self._png(rgba), x=limits[0], y=limits[1])
+        old.close()
+
+    def _png(self, rgba: np.ndarray) -> ipywidgets.Image:
+        buffer = BytesIO()
+        PIL.Image.fromarray(rgba).save(buffer, "png", compress_level=1)
+        return ipywidgets.Image(value=buffer.getvalue(), layout=self._layout)
 
 
 def update(widget: Any, **values: Any) -> None:

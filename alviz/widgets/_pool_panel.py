@@ -1,13 +1,11 @@
 """The explorer's main panel: the pool, the map and the boundaries."""
 
 from collections.abc import Callable
-from io import BytesIO
 from typing import Any
 
 import bqplot
 import ipywidgets
 import numpy as np
-import PIL.Image
 
 from alviz.plots._palette import MUTED, SCORE, STRATEGY, class_name, class_style, shapes_repeat
 from alviz.plots._scene import Scene, Stage
@@ -23,9 +21,7 @@ class PoolPanel:
         self._on_click = on_click
         self._stage: Stage | None = None
         self._scales = scales = marks.linear_scales()
-        self._image_layout = ipywidgets.Layout()
-        blank = self._png(np.zeros((1, 1, 4), dtype=np.uint8))
-        self._map = bqplot.Image(image=blank, scales=scales, pixelated=False)
+        self._map = marks.MapMark(scales)
         self._trail = bqplot.Lines(scales=scales, colors=[INK], stroke_width=1, opacities=[0.22])
         self._truth = bqplot.Lines(
             scales=scales, colors=[INK], stroke_width=1.3, line_style="dashed"
@@ -48,9 +44,7 @@ class PoolPanel:
     def draw(self, stage: Stage, scene: Scene, *, hints: bool, truth: bool, scores: bool) -> None:
         if stage is not self._stage:
             self._set_stage(stage)
-        # bqplot keeps showing the old picture if only its bytes change.
-        old, self._map.image = self._map.image, self._png(scene.image)
-        old.close()
+        self._map.show(scene.image, stage.plane.limits)
         marks.move(self._boundary, scene.boundary)
         marks.move(self._trail, np.concatenate([NO_POINTS, *scene.trail]))
         truth = truth and stage.truth is not None
@@ -62,13 +56,12 @@ class PoolPanel:
 
     def _marks(self) -> list[Any]:
         lines = [self._trail, self._truth, self._boundary]
-        return [self._map, *lines, self.dots, *self._classes, self._rings]
+        return [self._map.mark, *lines, self.dots, *self._classes, self._rings]
 
     def _set_stage(self, stage: Stage) -> None:
         self._stage, plane = stage, stage.plane
         for axis, limits, name in zip(self._figure.axes, plane.limits, plane.names, strict=True):
             marks.fit_axis(axis, *limits, label=name)
-        marks.update(self._map, x=plane.limits[0], y=plane.limits[1])
         self.dots.default_size = 20 if len(stage.shown) <= 500 else 9
         marks.move(self.dots, plane.xy[stage.shown])
 
@@ -95,11 +88,6 @@ class PoolPanel:
     def _row_of(self, event: dict[str, Any]) -> int:
         assert self._stage is not None, "a dot is only there once a stage is set"
         return int(self._stage.shown[event["data"]["index"]])
-
-    def _png(self, rgba: np.ndarray) -> ipywidgets.Image:
-        buffer = BytesIO()
-        PIL.Image.fromarray(rgba).save(buffer, "png", compress_level=1)
-        return ipywidgets.Image(value=buffer.getvalue(), layout=self._image_layout)
 
 
 def _legend(scene: Scene, hints: bool, truth: bool, scores: bool) -> str:

@@ -8,6 +8,7 @@ import threading
 import warnings
 from base64 import b64encode
 from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from typing import Any, TypeVar
 
@@ -30,6 +31,14 @@ def styled(widget: W, name: str) -> W:
     return widget
 
 
+def can_start_tasks() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
 class View(ipywidgets.VBox):
     """A widget that shows its errors in words, and leaves a picture in a saved notebook."""
 
@@ -39,9 +48,33 @@ class View(ipywidgets.VBox):
         css = files("alviz.widgets").joinpath("style.css").read_text(encoding="utf-8")
         self._style = styled(ipywidgets.HTML(f"<style>{css}</style>"), "style")
         self._message = ipywidgets.HTML(layout={"display": "none"})
+        self._syncing = False
         self._task: asyncio.Task[None] | None = None
         # JupyterLab can run callbacks in another thread than cells.
         self._lock = threading.RLock()
+
+    def _on(self, action: Callable[[Any], object]) -> Callable[[Any], None]:
+        """A callback that ignores the changes which the view makes to its own controls."""
+
+        def callback(event: Any) -> None:
+            with self._lock:
+                if not self._syncing:
+                    self._attempt(lambda: action(event))
+
+        return callback
+
+    @contextmanager
+    def _own_changes(self) -> Iterator[None]:
+        before, self._syncing = self._syncing, True
+        try:
+            yield
+        finally:
+            self._syncing = before
+
+    def _button(self, name: str, icon: str, tooltip: str, action: Callable[[], Any]) -> Any:
+        made = ipywidgets.Button(description=name, icon=icon, tooltip=tooltip)
+        made.on_click(self._on(lambda _: action()))
+        return made
 
     def _attempt(self, action: Callable[[], object]) -> bool:
         """Run `action`, and say inside the widget what went wrong; JupyterLab would hide it."""
@@ -64,11 +97,9 @@ class View(ipywidgets.VBox):
     def _start(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Run long work as a task, so that other controls are heard whenever it yields."""
         self._stop()
-        try:
-            loop = asyncio.get_running_loop()
-        except RuntimeError:
-            raise RefusalError("This needs a running notebook kernel.") from None
-        self._task, self._task_thread = loop.create_task(work()), threading.current_thread()
+        if not can_start_tasks():
+            raise RefusalError("This needs a running notebook kernel.")
+        self._task, self._task_thread = asyncio.create_task(work()), threading.current_thread()
 
     def _stop(self) -> None:
         task, self._task = self._task, None

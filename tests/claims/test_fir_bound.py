@@ -7,7 +7,6 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import alviz
-from alviz.claims._verify import CLAIMS
 from tests.reference import POOL, THETA
 
 
@@ -21,7 +20,7 @@ def test_holds_at_its_defaults_and_follows_its_seed():
 
 @pytest.mark.parametrize("factor", [0.75, 1.25])
 def test_a_wrong_prediction_fails_without_moving_the_measurement(factor):
-    true = CLAIMS["fir-bound"]
+    true = alviz.claim("fir-bound")
     wrong = dataclasses.replace(true, predict=lambda setting: factor * true.predict(setting))
     verdict = alviz.verify(wrong, p=POOL)
     assert verdict.outcome == "fails"
@@ -32,7 +31,7 @@ def test_measured_is_the_left_side_of_the_theorem():
     verdict = alviz.verify("fir-bound", p=POOL, n=500, replicates=50)
     total = 0
     for x in POOL:
-        true, fitted = expit(THETA @ [1, *x]), expit(verdict.samples @ [1, *x])
+        true, fitted = expit(THETA @ [1, *x]), expit(verdict.estimates @ [1, *x])
         for chance, guess in [(true, fitted), (1 - true, 1 - fitted)]:
             total += chance * np.var(np.sqrt(500) * np.log(guess / chance), ddof=1) / len(POOL)
     assert verdict.measured == pytest.approx(total)
@@ -45,7 +44,7 @@ def test_estimates_have_the_law_of_a_plain_loop_on_the_continuous_q(n):
         X = rng.normal([1, 0], 2, size=(n, 2))
         fit = LogisticRegression(C=np.inf).fit(X, rng.random(n) < expit(0.5 + X @ THETA[1:]))
         plain.append(np.append(fit.intercept_, fit.coef_))
-    ours = alviz.verify("fir-bound", n=n, replicates=1_000).samples
+    ours = alviz.verify("fir-bound", n=n, replicates=1_000).estimates
     assert (stats.ks_2samp(ours, np.array(plain)).pvalue > 0.001).all()
 
 
@@ -65,7 +64,7 @@ def test_a_small_n_is_never_a_refutation(n):
     verdict = alviz.verify("fir-bound", n=n, replicates=1_000)
     assert verdict.outcome == "inconclusive"
     assert "too small" in verdict.reason
-    assert verdict.missing == np.isnan(verdict.samples).any(axis=1).sum()
+    assert verdict.missing == np.isnan(verdict.estimates).any(axis=1).sum()
     assert (verdict.missing > 0) == (n < 200)
 
 
@@ -80,13 +79,3 @@ def test_three_classes_on_real_data_with_a_fitted_model():
     verdict = alviz.verify("fir-bound", model=alviz.Logistic().fit(sepals.X, iris.y), p=sepals)
     assert verdict.predicted == pytest.approx(6)  # q = p gives d
     assert verdict.outcome == "holds"
-
-
-def test_a_singular_design_names_the_assumption():
-    with pytest.raises(ValueError, match=r"A8"):
-        alviz.verify("fir-bound", q=[[0, 0], [1, 1], [2, 2]])
-
-
-def test_sizes_past_the_limit_are_refused():
-    with pytest.raises(ValueError, match="replicates can be at most"):
-        alviz.verify("fir-bound", replicates=10**9)

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+import sympy as sp
 from scipy import stats
+from scipy.special import expit
 
 import alviz
 from alviz.course import exercise
@@ -34,8 +36,60 @@ MISTAKES = {
         (lambda a, b: np.hypot(stats.sem(a), stats.sem(b)), "unrelated"),
         (lambda a, b: stats.sem(a - b, ddof=0), "ddof=1"),
     ],
+    "02-likelihood": [
+        (lambda t, X, y: np.log(expit(t[0] + X @ t[1:])).sum(), "labelled 0"),
+        (lambda t, X, y: alviz.Logistic().log_likelihood(t, X, y).mean(), "Add"),
+    ],
+    "02-matrix": [
+        (lambda t, x: np.outer([1, *x], [1, *x]), "weight"),
+        (lambda t, x: np.outer(x, x), "shape (3, 3)"),
+    ],
+    "02-any-model": [
+        (lambda chance, t: chance * (1 - chance), "slope"),
+        (lambda chance, t: chance.diff(t) ** 2 / chance, "both labels"),
+    ],
+    "03-errors": [
+        (lambda info, n: 1 / np.sqrt(n * np.diag(info)), "Invert the whole"),
+        (lambda info, n: np.diag(np.linalg.inv(info)) / n, "variances"),
+    ],
+    "03-budget": [
+        (lambda info, width: np.diag(np.linalg.inv(info)).max() * 1.96 / width, "square"),
+        (lambda info, width: np.diag(np.linalg.inv(info)).max() / width**2, "1.96"),
+    ],
+    "03-sandwich": [
+        (lambda s, A: np.linalg.inv(A), "trusts the model"),
+        (lambda s, A: np.linalg.inv(A) @ s.T @ s @ np.linalg.inv(A), "mean"),
+    ],
+    "04-threshold": [
+        (lambda t, C: C[0, 0] / t[1] ** 2 + C[1, 1] * t[0] ** 2 / t[1] ** 4, "correlated"),
+        (lambda t, C: (g := t[::-1] / t[1] ** 2) @ C @ g, "sign"),
+    ],
+    "04-flat": [(lambda H, C: np.trace(H @ C), "½"), (lambda H, C: np.trace(H * C) / 2, "@")],
+    "04-test": [
+        (lambda gain, k: stats.chi2.sf(gain, k), "twice"),
+        (lambda gain, k: stats.chi2.sf(2 * gain, 1), "degrees of freedom"),
+    ],
+    "05-spread": [
+        (lambda s, I_q: np.diag(s @ I_q @ s.T), "inverse"),
+        (lambda s, I_q: s @ np.linalg.inv(I_q) @ s.T, "shape"),
+    ],
+    "05-design": [
+        (lambda t: np.array([[0, 0.5], [1, 2], [2, 3.5]]), "cannot see"),
+        (lambda t: np.random.default_rng(0).normal(size=(30, 2)), "FIR is"),
+    ],
+    "05-claim": [
+        (lambda run: run.n * ((run.estimates - run.theta) ** 2).sum(axis=1), "I_p"),
+        (
+            lambda run: np.vecdot((e := run.estimates - run.theta) @ run.setting.information_p, e),
+            "by n",
+        ),
+    ],
 }
 OTHER_METHODS = {
+    "02-any-model": lambda p, t: -sum(c * sp.log(c).diff(t, 2) for c in (p, 1 - p)),
+    "03-budget": lambda info, width: np.ceil(
+        np.linalg.inv(info).diagonal().max() * 3.8415 / width**2
+    ),
     "00-strategy": lambda state: -np.log(state.proba.max(axis=1)),
     "00-fir": lambda q, p: np.linalg.eigvals(np.linalg.solve(q, p)).real.sum(),
     "01-entropy": lambda p: list(stats.entropy(p, axis=1)),
@@ -47,7 +101,7 @@ every_exercise = pytest.mark.parametrize("name", catalogue())
 
 @every_exercise
 def test_the_solution_passes_when_pasted_into_a_lesson(name):
-    namespace = {"np": np, "alviz": alviz, "stats": stats}
+    namespace = {"np": np, "alviz": alviz, "stats": stats, "sp": sp}
     exec(exercise(name).solution().code, namespace)
     assert exercise(name).check(namespace[exercise(name)._solution.__name__]).status == "correct"
     assert exercise(name).hint().message

@@ -14,7 +14,7 @@ import ipywidgets
 from IPython import get_ipython
 from ipywidgets.widgets.widget import _instances
 
-_TASK_SECONDS = 1.0
+_TASK_SECONDS = 0.5
 
 
 class BrokenWidgetError(Exception):
@@ -95,6 +95,8 @@ def actions(widget):
         return [lambda event=event: touch(widget, event) for event in events]
     if hasattr(widget, "options") and isinstance(getattr(widget, "index", None), int):
         name, values = "index", range(len(widget.options))
+        if isinstance(widget, ipywidgets.SelectionSlider):
+            values = [values[0], values[-1]]
     elif isinstance(getattr(widget, "value", None), bool):
         name, values = "value", [not widget.value]
     elif isinstance(getattr(widget, "value", None), int | float) and hasattr(widget, "max"):

@@ -1,7 +1,9 @@
 """Finding a view's controls and words, as a reader would."""
 
+import asyncio
 import html
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import ipywidgets
 
@@ -25,3 +27,9 @@ def markup(view):
 
 def text(view):
     return html.unescape(re.sub(r"<style>.*?</style>|<[^>]+>", "", markup(view), flags=re.S))
+
+
+def with_a_loop(session):
+    """Run a coroutine, in another thread since Playwright may hold this one's event loop."""
+    with ThreadPoolExecutor() as thread:
+        thread.submit(asyncio.run, session).result(120)

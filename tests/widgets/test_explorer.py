@@ -1,5 +1,4 @@
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,7 +7,7 @@ from ipywidgets.widgets.widget import _instances
 import alviz
 from alviz import Dataset, Learner
 from tests.plots.test_plot import AWKWARD
-from tests.widgets.driving import control, markup, press, text
+from tests.widgets.driving import control, markup, press, text, with_a_loop
 
 
 def click(view, row):
@@ -130,9 +129,9 @@ def test_class_names_stay_text():
 
 
 def test_layers_switch(view):
-    before = view._pool._map.image.value
+    before = view._pool._map.mark.image.value
     control(view, "Map").value = "Score"
-    assert view._pool._map.image.value != before
+    assert view._pool._map.mark.image.value != before
     control(view, "Next pick").value = control(view, "True boundary").value = False
     assert len(view._pool._rings.x) == len(view._pool._truth.x) == 0
     assert "Why this point" not in text(view)
@@ -152,8 +151,7 @@ def test_play_pauses_and_stops_at_the_end_of_the_pool(view, learner, monkeypatch
         press(view, "Play")
         await view._task
 
-    with ThreadPoolExecutor() as thread:  # Playwright may hold this thread's event loop
-        thread.submit(asyncio.run, session()).result(60)
+    with_a_loop(session())
     assert len(learner.candidates) == 0
     assert "Finished" in text(view)
     assert control(view, "Play").disabled

@@ -14,6 +14,7 @@ from alviz.claims._statements.common import (
     ONE_SQUARE,
     REGULAR,
     as_printed,
+    centred_normal,
     from_covariance,
     vanishing,
 )
@@ -36,6 +37,8 @@ def _standardised_errors(run: Replicates) -> np.ndarray:
 
 
 def _normal(covariance: np.ndarray) -> Any:
+    if len(covariance) == 1:
+        return centred_normal(covariance[0, 0])
     centre = np.zeros(len(covariance))
     return stats.multivariate_normal(centre, covariance, allow_singular=True)
 

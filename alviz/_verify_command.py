@@ -1,0 +1,149 @@
+"""`alviz verify`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import alviz
+
+if TYPE_CHECKING:
+    from alviz.claims._claim import Claim
+    from alviz.claims._verdict import Verdict
+
+# The Fisher paper reports no simulation, so it has no sizes of its own to copy.
+_FULL = 10
+_HEADINGS = ("claim", "outcome", "expected", "measured", "predicted")
+_LINE = "{:<33} {:<13} {:<9} {:>10} {:>10}  {:<23} {:>9} {:>10}"
+
+
+def add_verify(commands: Any) -> None:
+    verify = commands.add_parser(
+        "verify",
+        help="test claims by simulation",
+        epilog="The exit status is 1 if an outcome is not the expected one, and 2 for bad input.",
+        allow_abbrev=False,
+    )
+    verify.add_argument("claims", nargs="*", metavar="CLAIM", help="their ids; by default all")
+    verify.add_argument("--list", action="store_true", help="only print the ids and sources")
+    verify.add_argument("--json", action="store_true", help="print a JSON list and nothing else")
+    verify.add_argument("--seed", type=int, default=0)
+    verify.add_argument(
+        "--full", action="store_true",
+        help=f"the papers' sizes; where a paper gives none, {_FULL} times the default replicates",
+    )  # fmt: skip
+    verify.add_argument("--model", help="logistic, probit or radial")
+    numbers: dict[str, Any] = {"type": float, "nargs": "+", "metavar": "X"}
+    verify.add_argument("--theta", **numbers, help="the true parameter, intercept first")
+    for name, role in [("p", "test"), ("q", "training")]:
+        verify.add_argument(f"--{name}-mean", **numbers, help=f"the mean of normal {role} points")
+        verify.add_argument(f"--{name}-sd", **numbers, help="their SD: one, or one a feature")
+    verify.add_argument("--n", type=float, help="the size of a training set")
+    verify.add_argument("--replicates", type=float, help="how many training sets, or cases")
+    verify.add_argument(
+        "--break", dest="broken", action="append", metavar="SWITCH",
+        help="break an assumption: misspecified, singular, separable or uncovered",
+    )  # fmt: skip
+    verify.add_argument("--figure", type=Path, metavar="FILE", help="one claim's PNG, SVG or PDF")
+    verify.set_defaults(run=_verify)
+
+
+def _verify(options: argparse.Namespace) -> int:
+    claims = [alviz.claim(name) for name in options.claims or alviz.claims.names()]
+    if options.list:
+        print("\n".join(f"{claim.id:<33} {claim.source}" for claim in claims))
+        return 0
+    if options.figure and len(claims) > 1:
+        raise ValueError("--figure draws one claim, so name exactly one.")
+    table = len(claims) > 1 and not options.json
+    records: list[dict[str, Any]] = []
+    for claim in claims:
+        verdict = alviz.verify(claim, **_settings(claim, options))
+        if table and not records:
+            print(_LINE.format(*_HEADINGS, "99% interval", "n", "replicates"))
+        if not options.json:
+            print(_line(verdict) if table else verdict, flush=True)
+        if options.figure:
+            alviz.plot(verdict).savefig(options.figure, dpi=150)
+        records.append(_record(verdict))
+    surprises = [record for record in records if record["outcome"] != record["expected"]]
+    if options.json:
+        json.dump(records, sys.stdout, indent=2, allow_nan=False)
+        print()
+    elif table:
+        print(f"\n{len(records) - len(surprises)} of {len(records)} came out as expected,", end=" ")
+        print(f"with seed {options.seed}. A simulation is evidence, not proof.")
+        if options.full:
+            print(f"The paper gives no sizes, so these are {_FULL} times the default replicates.")
+        for record in surprises:
+            print(f"{record['id']}: {record['outcome']}. {record['reason']}")
+    return 1 if surprises else 0
+
+
+def _settings(claim: Claim, options: argparse.Namespace) -> dict[str, Any]:
+    names = ("model", "theta", "n", "replicates", "seed", "broken")
+    given = {name: getattr(options, name) for name in names} | _normal_marginals(options)
+    if options.full and options.replicates is None:
+        given["replicates"] = _FULL * claim.defaults["replicates"]
+    if options.theta and options.model is None:
+        given["model"] = "logistic"  # a θ suits one model, so it is the same for every claim
+    return given
+
+
+def _line(verdict: Verdict) -> str:
+    record = _record(verdict)
+    numbers = (verdict.measured, verdict.predicted, *verdict.interval)
+    measured, predicted, low, high = (f"{x:.4g}" if math.isfinite(x) else "-" for x in numbers)
+    searched = verdict.claim.cases is not None
+    return _LINE.format(
+        record["id"], record["outcome"], record["expected"], measured, predicted,
+        "exact, in a search" if searched else f"{low} to {high}",
+        "-" if searched else f"{verdict.n:,}", f"{verdict.replicates:,}",
+    )  # fmt: skip
+
+
+def _record(verdict: Verdict) -> dict[str, Any]:
+    numbers = (verdict.measured, verdict.predicted, *verdict.interval)
+    measured, predicted, *interval = (x if math.isfinite(x) else None for x in numbers)
+    return {
+        "id": verdict.claim.id,
+        "outcome": verdict.outcome,
+        "expected": verdict.claim.expected,
+        "measured": measured,
+        "predicted": predicted,
+        "interval": interval,
+        "reason": verdict.reason,
+        "n": None if verdict.claim.cases else verdict.n,
+        "replicates": verdict.replicates,
+        "missing": verdict.missing,
+        "seed": verdict.seed,
+    }
+
+
+def _normal_marginals(options: argparse.Namespace) -> dict[str, Any]:
+    """p and q from their flags. A mean or an SD that is left out keeps its default."""
+    import numpy as np
+    from scipy import stats
+
+    flags = [options.p_mean, options.p_sd, options.q_mean, options.q_sd]
+    lengths = {len(values) for values in flags if values} - {1}
+    if len(lengths) > 1:
+        raise ValueError("The means and SDs disagree on the number of features.")
+    intercepts = options.model != "radial"
+    implied = max(len(options.theta) - intercepts, 1) if options.theta else 2
+    size = lengths.pop() if lengths else implied
+    marginals = {}
+    for name, default_mean, default_sd in [("p", 0, 1), ("q", np.eye(size)[0], 2)]:
+        mean, sd = getattr(options, f"{name}_mean"), getattr(options, f"{name}_sd")
+        if sd and not all(0 < value < np.inf for value in sd):
+            raise ValueError(f"--{name}-sd must be finite and above 0.")
+        if mean or sd:
+            marginals[name] = stats.multivariate_normal(
+                np.broadcast_to(mean or default_mean, size),
+                np.diag(np.broadcast_to(sd or default_sd, size) ** 2),
+            )
+    return marginals

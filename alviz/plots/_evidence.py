@@ -1,0 +1,123 @@
+"""Charts of what one run of a claim's experiment has found so far."""
+
+import re
+
+import numpy as np
+from scipy import stats
+
+from alviz.claims._laws import Aspect, aspects
+from alviz.claims._search import excess
+from alviz.claims._trial import summarise
+from alviz.claims._verdict import Verdict
+from alviz.plots._chart import Chart, Layer, band, span
+from alviz.plots._palette import INK, MEASURED, MUTED, PREDICTED, STRATEGY, YOU
+
+_BINS = 36
+_MOST_DOTS = 600
+_NOTHING = np.empty((0, 2))
+
+
+def histogram(verdict: Verdict) -> Chart:
+    """The simulated values, under the limit law if the claim has one."""
+    name, sample, law = _aspects(verdict)[0]
+    ends = np.quantile(sample, [0.002, 0.995]) if len(sample) else sample
+    limits = span(ends, [] if law is None else law.ppf([0.002, 0.995]), room=0.03)
+    edges = np.linspace(*limits, _BINS + 1)
+    heights = np.histogram(sample, edges)[0] / (max(len(sample), 1) * np.diff(edges))
+    bars = np.column_stack([np.repeat(edges, 2), np.pad(np.repeat(heights, 2), 1)])
+    expected = _NOTHING
+    if law is not None:  # averaged over each bin, as the bars are
+        middles = (edges[1:] + edges[:-1]) / 2
+        expected = np.column_stack([middles, np.diff(law.cdf(edges)) / np.diff(edges)])
+    layers = [
+        Layer("fill", bars if len(sample) else _NOTHING, MEASURED, f"{len(sample):,} replicates"),
+        Layer("line", expected, PREDICTED, "the claimed limit law"),
+    ]
+    top = span([0], heights, expected[:, 1])[1]
+    return Chart("The replicates", (name, "density"), (limits, (0, top)), layers)
+
+
+def quantiles(verdict: Verdict) -> Chart:
+    """A QQ plot: on the diagonal if the sample has the limit law."""
+    parts = _aspects(verdict)
+    parts, shares = parts[1:] or parts, stats.norm.cdf(np.linspace(-2.9, 2.9, 60))
+    pairs = np.concatenate(
+        [np.column_stack([law.ppf(shares), np.quantile(x, shares)]) for _, x, law in parts]
+    )
+    limits = span(pairs)
+    layers = [
+        Layer("line", np.column_stack([limits, limits]), PREDICTED, "a perfect match"),
+        Layer("dots", pairs, MEASURED, parts[0].name),
+    ]
+    names = ("quantile of the limit law", "quantile of the replicates")
+    return Chart("Quantile against quantile", names, (limits, limits), layers)
+
+
+def sharpening(verdict: Verdict, planned: int) -> Chart:
+    """The measured side and its interval, as the replicates arrive."""
+    claim, values, judge = verdict.claim, verdict._trials[0].usable, verdict._judge
+    sizes = np.unique(np.linspace(0, len(values), 41).astype(int).clip(min(20, len(values))))
+    sizes = sizes[sizes > 1]
+    measured, low, high = np.reshape(
+        [summarise(values[:k], claim.summary) for k in sizes], (-1, 3)
+    ).T
+    sandwich = np.nan if verdict.sandwich is None else verdict.sandwich
+    late = slice(len(sizes) // 6, None)  # the first intervals are so wide that they would hide it
+    limits = span(judge.band, [verdict.predicted, sandwich], low[late], high[late], room=0.15)
+    across = np.array([0, planned])
+
+    def level(height: float) -> np.ndarray:
+        return np.column_stack([across, [height] * 2]) if np.isfinite(height) else _NOTHING
+
+    bottom, top = (np.full(2, edge) for edge in np.clip(judge.band, *limits))
+    margin = band(across, bottom, top) if np.isfinite(verdict.predicted) else _NOTHING
+    layers = [
+        Layer("fill", margin, PREDICTED, judge.margin_words),
+        Layer("dashes", level(verdict.predicted), PREDICTED, f"predicted: {claim.names[1]}"),
+        Layer("dashes", level(sandwich), YOU, "sandwich formula"),
+        Layer("fill", band(sizes, *np.clip([low, high], *limits)), MEASURED, "99% interval"),
+        Layer("line", np.column_stack([sizes, measured]), MEASURED, claim.names[0]),
+    ]
+    names = ("replicates so far", "measured")
+    return Chart("The estimate", names, ((0, planned), limits), layers)
+
+
+def cases(verdict: Verdict) -> Chart:
+    """Each case of a search. The claim is about which side of the diagonal they lie on."""
+    claim, sides = verdict.claim, verdict._trials[0].usable
+    beyond = excess(claim, sides) > claim._margin
+    closest = np.reshape([verdict.measured, verdict.predicted], (-1, 2))[: min(len(sides), 1)]
+    names = claim.names[::-1]
+    if len(sides) and sides.min() > 0 and sides.max() > 50 * sides.min():
+        sides, closest = np.log10(sides), np.log10(closest)
+        names = (f"log₁₀ of {names[0]}", f"log₁₀ of {names[1]}")
+    limits, found = (
+        span(sides),
+        "examples" if claim.relation == "sometimes >" else "counterexamples",
+    )
+    others = "cases that agree" if found == "counterexamples" else "other cases"
+    layers = [
+        Layer("dashes", np.column_stack([limits, limits]), INK, "the two sides are equal"),
+        Layer("dots", sides[~beyond][:_MOST_DOTS, ::-1], MUTED, f"{(~beyond).sum():,} {others}"),
+        Layer("dots", sides[beyond][:_MOST_DOTS, ::-1], STRATEGY, f"{beyond.sum():,} {found}"),
+        Layer(
+            "rings", closest[:, ::-1], MEASURED, "the clearest" if beyond.any() else "the closest"
+        ),
+    ]
+    return Chart("The cases", names, (limits, limits), layers)
+
+
+def _aspects(verdict: Verdict) -> list[Aspect]:
+    values, law, rate = verdict._trials[0].usable, verdict._judge.law, verdict.claim.rate
+    named = re.fullmatch(r"(?:total variance|variance|mean)(?: of)? (.+)", verdict.claim.names[0])
+    scale = {0: "", 0.5: "√n · ", 1: "n · "}.get(rate, f"n^{rate:g} · ")
+    name = (
+        named[1]
+        if named and verdict.claim.summary != "absolute"
+        else f"{scale}value of a replicate"
+    )
+    if law is None or len(values) == 0:
+        if values.ndim > 1:
+            name, values = f"length of {name}", np.linalg.norm(values, axis=1)
+        return [Aspect(name, values, None)]
+    return [part._replace(name=part.name or name) for part in aspects(values, law)]

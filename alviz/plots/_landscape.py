@@ -1,0 +1,71 @@
+"""A plotly surface that suits both themes, and leaves a still in a saved notebook."""
+
+import json
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from IPython.display import display
+
+from alviz.plots._figure import StillFigure, add_legend, label_axes
+from alviz.plots._palette import MUTED, STRATEGY
+
+
+class Landscape(go.Figure):
+    """Its output holds the data alone. Some of plotly's renderers would add 5 MB of script."""
+
+    _still: StillFigure | None = None
+
+    def _repr_mimebundle_(self, *_: Any, **__: Any) -> dict[str, Any]:
+        bundle = {
+            "application/vnd.plotly.v1+json": json.loads(self.to_json()),
+            "text/plain": "<A plotly surface: drag to turn it>",
+        }
+        if self._still is not None:
+            bundle["image/png"] = b64encode(self._still._repr_png_()).decode()
+        return bundle
+
+    def _ipython_display_(self) -> None:
+        display(self._repr_mimebundle_(), raw=True)
+
+
+def landscape(
+    sides: np.ndarray,
+    height: Callable[[float, float], float],
+    names: Sequence[str],
+    spot: np.ndarray | None,
+    spot_name: str,
+) -> Landscape:
+    """`height` over the grid `sides` (2, k), with a `spot` marked; by default the lowest."""
+    heights = np.array([[height(x, y) for x in sides[0]] for y in sides[1]])
+    if spot is None:
+        row, column = np.unravel_index(np.nanargmin(heights), heights.shape)
+        spot = np.array([sides[0, column], sides[1, row]])
+    x, y, z = (escape(name) for name in names)
+    hover = f"{x} %{{x:.3g}}<br>{y} %{{y:.3g}}<br>{z} %{{z:.4g}}<extra></extra>"
+    surface = go.Surface(
+        x=sides[0], y=sides[1], z=heights, colorscale="Viridis", showscale=False, opacity=0.92,
+        contours_z={"show": True, "color": "white", "width": 1}, hovertemplate=hover,
+    )  # fmt: skip
+    marker = go.Scatter3d(
+        x=spot[:1], y=spot[1:], z=[height(*spot)], name=spot_name, mode="markers",
+        marker={"size": 5, "color": STRATEGY}, hovertemplate=hover, showlegend=True,
+    )  # fmt: skip
+    figure = Landscape([surface, marker])
+    axis = {"showbackground": False, "gridcolor": MUTED, "zeroline": False, "nticks": 6}
+    scene = {f"{a}axis": axis | {"title": name} for a, name in zip("xyz", (x, y, z), strict=True)}
+    figure.update_layout(
+        template="none", height=480, margin={"l": 0, "r": 0, "t": 0, "b": 0},
+        paper_bgcolor="rgba(0,0,0,0)", font_color=MUTED, legend={"x": 0, "y": 1},
+        scene=scene | {"aspectratio": {"x": 1, "y": 1, "z": 0.6}, "camera_center_z": -0.15},
+    )  # fmt: skip
+    figure._still = still = StillFigure(5.6, 4.4)
+    ax = still.subplots()
+    still.colorbar(ax.contourf(*sides, heights, 14), label=names[2])
+    ax.plot(*spot, "o", color=STRATEGY, markeredgecolor="white", label=spot_name)
+    label_axes(ax, names[0], names[1])
+    add_legend(ax, below=True)
+    return figure

@@ -1,0 +1,127 @@
+"""Charts of the proposal q over the data, and of the estimates that it gives."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from alviz.claims._marginal import Marginal
+from alviz.claims._setting import PremiseError, Setting
+from alviz.claims._verdict import Verdict
+from alviz.learning._scaling import Scaling
+from alviz.plots._chart import Chart, Layer, ellipse
+from alviz.plots._palette import INK, MEASURED, MUTED, PREDICTED, STRATEGY, YOU
+from alviz.plots._plane import Plane
+from alviz.plots._scene import probability_image
+
+_LEVEL = 0.95
+_DOTS = 400
+
+
+class Proposal(NamedTuple):
+    """A normal q in the plane: its centre, its SDs along and across its axis, and the angle."""
+
+    x: float
+    y: float
+    length: float
+    width: float
+    degrees: float
+
+    @classmethod
+    def like(cls, marginal: Marginal) -> Proposal:
+        centre = marginal.weights @ marginal.points
+        offsets = marginal.points - centre
+        values, vectors = np.linalg.eigh((offsets.T * marginal.weights) @ offsets)
+        is_round = values[0] > 0.999 * values[1]
+        angle = 0 if is_round else np.degrees(np.arctan2(vectors[1, 1], vectors[0, 1]))
+        width, length = np.sqrt(np.maximum(values, 0))
+        return cls(centre[0], centre[1], length, width, angle)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.array([self.x, self.y])
+
+    @property
+    def axes(self) -> np.ndarray:
+        """The two half-axes at one SD, as rows."""
+        cos, sin = np.cos(np.radians(self.degrees)), np.sin(np.radians(self.degrees))
+        return np.array([[cos, sin], [-sin, cos]]) * [[self.length], [self.width]]
+
+    @property
+    def handles(self) -> np.ndarray:
+        return np.vstack([self.centre, self.centre + self.axes])
+
+    def dragged(self, handle: int, point: np.ndarray) -> Proposal:
+        """The centre moves q. Either other handle stretches its own axis, and turns both."""
+        if handle == 0:
+            return self._replace(x=point[0], y=point[1])
+        across, up = point - self.centre
+        reach, angle = np.hypot(across, up), np.degrees(np.arctan2(up, across))
+        if handle == 1:
+            return self._replace(length=reach, degrees=angle)
+        return self._replace(width=reach, degrees=(angle + 90) % 360 - 180)
+
+    def distribution(self) -> object:
+        return stats.multivariate_normal(self.centre, self.axes.T @ self.axes)
+
+
+def plane_around(setting: Setting) -> Plane:
+    """Room for the data, and for q to be dragged past it."""
+    p, q = Proposal.like(setting.p), Proposal.like(setting.q)
+    outlines = [ellipse(s.centre, s.axes.T @ s.axes, reach) for s, reach in [(p, 4), (q, 2.1)]]
+    corners = np.concatenate(outlines)
+    return Plane(corners, ("x₁", "x₂"), Scaling.of(corners, standardize=False))
+
+
+def proposal_chart(plane: Plane, setting: Setting, shape: Proposal) -> Chart:
+    proba = np.nan_to_num(setting._chances(plane.grid))
+    covariance = shape.axes.T @ shape.axes
+    # A q that is not the distribution which the outline stands for is drawn as it is.
+    in_use = setting.q._examples(_DOTS) if setting.q._source is None else np.empty((0, 2))
+    layers = [
+        Layer("dots", setting.p._examples(_DOTS), MUTED, "test points, from p"),
+        Layer("line", plane.boundary(proba), INK, "true boundary"),
+        Layer("fill", ellipse(shape.centre, covariance, 1), STRATEGY, "q, to one SD"),
+        Layer("dashes", ellipse(shape.centre, covariance, 2), STRATEGY, "and to two"),
+        Layer("dots", in_use, STRATEGY, "the points of q in use"),
+    ]
+    image = plane.as_image(probability_image(proba))
+    return Chart("Where the labels are asked for", plane.names, plane.limits, layers, image)
+
+
+def cloud_chart(verdict: Verdict) -> Chart:
+    """The last two coordinates of each replicate's error, and where Theorem 2 says they lie."""
+    setting, radius = verdict.setting, np.sqrt(stats.chi2.ppf(_LEVEL, 2))
+    errors = np.empty((0, 2))
+    if verdict.estimates is not None:
+        errors = np.sqrt(verdict.n) * (verdict.estimates - setting.theta)[:, -2:]
+        errors = errors[~np.isnan(errors[:, 0])]
+
+    def outline(setting: Setting, which: str = "covariance") -> np.ndarray:
+        try:
+            setting.covariance  # noqa: B018 - a singular design has neither ellipse
+            return ellipse(np.zeros(2), getattr(setting, which)[-2:, -2:], radius)
+        except PremiseError:
+            return np.empty((0, 2))
+
+    predicted, passive = outline(setting), outline(replace(setting, q=setting.p))
+    sandwich = passive[:0] if setting.oracle is None else outline(setting, "sandwich")
+    label = f"predicted to hold {_LEVEL:.0%}"
+    if len(errors) and len(predicted):
+        distances = np.vecdot(errors @ np.linalg.inv(setting.covariance[-2:, -2:]), errors)
+        label += f", and holds {np.mean(distances < radius**2):.0%}"
+    # The axes follow the passive ellipse and grow only by doubling, so a change of q shows.
+    unit = 1.4 * np.abs(passive if len(passive) else predicted).max(initial=1e-9)
+    reach = unit * 2 ** np.ceil(np.log2(np.abs(predicted).max(initial=unit) / unit))
+    layers = [
+        Layer("dots", errors[:_DOTS], MEASURED, "one training set each"),
+        Layer("line", predicted, PREDICTED, label),
+        Layer("dashes", passive, INK, "the same, if q were p"),
+        Layer("dashes", sandwich, YOU, "sandwich formula"),
+    ]
+    first, second = setting.model._parameter_names(len(setting.theta))[-2:]
+    names = (f"√n · error in {first}", f"√n · error in {second}")
+    return Chart("The cloud of estimates", names, ((-reach, reach),) * 2, layers)

@@ -1,0 +1,79 @@
+"""A Chart, drawn live."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import bqplot
+import ipywidgets
+import numpy as np
+
+from alviz.plots import _palette
+from alviz.plots._chart import Chart, Layer
+from alviz.widgets import _marks as marks
+from alviz.widgets._view import styled
+
+
+class ChartPanel:
+    """Keeps its marks from one chart to the next, and moves them."""
+
+    def __init__(self, shape: str = "chart") -> None:
+        self.scales = marks.linear_scales()
+        self.on_top: Sequence[Any] = ()
+        self._map = marks.MapMark(self.scales)
+        self._image = np.empty(0)
+        self._marks: dict[tuple[int, str], Any] = {}
+        self._figure = styled(marks.figure(self.scales, [self._map.mark]), shape)
+        self._title, self._legend = ipywidgets.HTML(), ipywidgets.HTML()
+        self.widget = styled(ipywidgets.VBox([self._title, self._figure, self._legend]), "side")
+
+    def draw(self, chart: Chart) -> None:
+        self._title.value = f"<b>{escape(chart.title)}</b>"
+        for axis, limits, name in zip(self._figure.axes, chart.limits, chart.names, strict=True):
+            marks.fit_axis(axis, *limits, label=name, tick_format=_tick_format(limits))
+        if chart.image is not None and not np.array_equal(chart.image, self._image):
+            self._image = chart.image
+            self._map.show(chart.image, chart.limits)
+        layers: dict[tuple[int, str], Layer] = {
+            (place, layer.kind): layer for place, layer in enumerate(chart.layers)
+        }
+        for key, layer in layers.items():
+            if key not in self._marks:
+                self._marks[key] = self._new_mark(layer.kind)
+            mark, colours = self._marks[key], [_colour(layer)]
+            marks.update(mark, **{"fill_colors" if layer.kind == "fill" else "colors": colours})
+        for key, mark in self._marks.items():
+            marks.move(mark, layers[key].xy if key in layers else marks.NO_POINTS)
+        self._figure.marks = [self._map.mark, *self._marks.values(), *self.on_top]
+        shown = [layer for layer in chart.layers if layer.label and len(layer.xy)]
+        self._legend.value = marks.legend((_symbol(layer), layer.label) for layer in shown)
+
+    def _new_mark(self, kind: str) -> Any:
+        scales = self.scales
+        if kind == "fill":
+            return bqplot.Lines(scales=scales, fill="inside", fill_opacities=[0.25], stroke_width=0)
+        if kind == "dots":
+            return bqplot.Scatter(scales=scales, default_size=12, stroke_width=0, opacities=[0.65])
+        if kind == "rings":
+            return bqplot.Scatter(scales=scales, fill=False, default_size=200, stroke_width=2)
+        style = "dashed" if kind == "dashes" else "solid"
+        return bqplot.Lines(scales=scales, line_style=style, stroke_width=2)
+
+
+def _tick_format(limits: tuple[float, float]) -> str:
+    return ",~f" if 1e-3 < max(map(abs, limits)) < 1e5 else "~e"
+
+
+def _colour(layer: Layer) -> str:
+    return marks.INK if layer.colour == _palette.INK else layer.colour
+
+
+def _symbol(layer: Layer) -> str:
+    colour = _colour(layer)
+    return {
+        "line": marks.stroke(colour),
+        "dashes": marks.stroke(colour, 2, "5 4"),
+        "fill": marks.stroke(colour, 12, opacity=0.3),
+        "dots": marks.glyph("•", colour),
+        "rings": marks.glyph("<b>◯</b>", colour),
+    }[layer.kind]

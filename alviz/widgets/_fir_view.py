@@ -1,0 +1,106 @@
+"""The laboratory for claims about FIR, where q can be dragged over the data."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import bqplot
+import ipywidgets
+import numpy as np
+
+from alviz.claims._verdict import Verdict
+from alviz.plots import _evidence
+from alviz.plots._chart import Chart
+from alviz.plots._palette import STRATEGY
+from alviz.plots._proposal import Proposal, cloud_chart, plane_around, proposal_chart
+from alviz.widgets import _marks as marks
+from alviz.widgets._chart_panel import ChartPanel
+from alviz.widgets._claim_view import ClaimView
+from alviz.widgets._view import styled
+
+
+class FirView(ClaimView):
+    """For two features and two parameters or more. Once moved, q is normal."""
+
+    def _make_panels(self) -> list[ChartPanel]:
+        setting = self._experiment.intact
+        self._plane, self._shape = plane_around(setting), Proposal.like(setting.q)
+        data, self._handles = ChartPanel("pool"), []
+        for handle, marker in enumerate(["circle", "square", "diamond"]):
+            mark = bqplot.Scatter(
+                scales=data.scales, colors=[STRATEGY], marker=marker, stroke=marks.INK,
+                default_size=170, enable_move=True,
+            )  # fmt: skip
+            mark.on_drag(partial(self._drag, handle, False))
+            mark.on_drag_end(partial(self._drag, handle, True))
+            self._handles.append(mark)
+        data.on_top = self._handles
+        self._place_handles()
+        hint = marks.note("Drag ● to move q, and ■ or ◆ to stretch and turn it.")
+        data.widget.children += (ipywidgets.HTML(hint), self._shape_sliders())
+        styled(data.widget, "wide")
+        return [data, ChartPanel(), ChartPanel()]
+
+    def _charts(self, verdict: Verdict) -> list[Chart]:
+        return [
+            proposal_chart(self._plane, verdict.setting, self._shape),
+            cloud_chart(verdict),
+            _evidence.sharpening(verdict, self._planned),
+        ]
+
+    def _shape_sliders(self) -> ipywidgets.Accordion:
+        (left, right), (bottom, top) = self._plane.limits
+        longest = max(right - left, top - bottom) / 2
+        spread = (longest / 200, longest)
+        ranges = {
+            "Centre x₁": (left, right),
+            "Centre x₂": (bottom, top),
+            "Length": spread,
+            "Width": spread,
+            "Angle": (-180, 180),
+        }
+        self._sliders = [
+            ipywidgets.FloatSlider(
+                value, min=low, max=high, step=(high - low) / 180, description=name
+            )
+            for value, (name, (low, high)) in zip(self._shape, ranges.items(), strict=True)
+        ]
+        for slider in self._sliders:
+            slider.observe(self._on(lambda _: self._reshape()), "value")
+        row = styled(ipywidgets.HBox(self._sliders), "row")
+        return ipywidgets.Accordion([row], titles=["Shape q with sliders instead"])
+
+    def _drag(self, handle: int, dropped: bool, _: Any, event: dict[str, Any]) -> None:
+        def follow() -> None:
+            point = np.array([event["point"]["x"], event["point"]["y"]], dtype=float)
+            with self._own_changes():  # the sliders keep q inside the picture
+                shape = self._shape.dragged(handle, point)
+                for slider, value in zip(self._sliders, shape, strict=True):
+                    slider.value = value
+            self._reshape(held=None if dropped else handle)
+
+        self._attempt(follow)
+
+    def _reshape(self, held: int | None = None) -> None:
+        self._shape = Proposal(*(slider.value for slider in self._sliders))
+        self._options["q"] = self._shape.distribution()
+        self._place_handles(held)
+        self._restart()
+        self._panels[0].draw(proposal_chart(self._plane, self._experiment.setting, self._shape))
+
+    def _place_handles(self, held: int | None = None) -> None:
+        for handle, (mark, point) in enumerate(
+            zip(self._handles, self._shape.handles, strict=True)
+        ):
+            if handle != held:
+                marks.move(mark, point[None])
+
+    def _show_progress(self) -> None:
+        super()._show_progress()
+        setting = self._experiment.setting
+        words = "FIR is infinite"
+        if np.isfinite(self._experiment._judge.predicted):
+            words = f"FIR {np.sum(setting.covariance * setting.information_p):.3g}"
+        words = f"<b>{words}</b> (q = p gives {len(setting.theta)})"
+        self._status.value = f"{words} · {self._status.value}"

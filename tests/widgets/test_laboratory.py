@@ -1,0 +1,116 @@
+import asyncio
+
+import numpy as np
+import pytest
+from ipywidgets.widgets.widget import _instances
+
+import alviz
+from tests.reference import POOL
+from tests.widgets.driving import control, markup, press, text, with_a_loop
+
+
+def drag(view, handle, x, y):
+    message = {"event": "drag_end", "index": 0, "point": {"x": x, "y": y}}
+    view._handles[handle]._handle_custom_msgs(None, message)
+
+
+def test_each_control_does_what_its_option_does():
+    view = alviz.explore("mle-normality", p=POOL, replicates=200)
+    control(view, "n").value, control(view, "Replicates").value = 5_000, 500
+    control(view, "θ[1]").value = 1.0
+    press(view, "Reseed")
+    twin = alviz.verify(
+        "mle-normality", p=POOL, n=5_000, replicates=500, theta=[0.5, 1, -1], seed=1
+    )
+    assert (view.verdict.measured, view.verdict.reason) == (twin.measured, twin.reason)
+    assert f"{twin.measured:.4g}" in text(view)
+    assert alviz.explore(twin).verdict.measured == twin.measured
+
+
+@pytest.mark.parametrize(
+    ("switch", "words"),
+    [
+        ("Misspecified oracle", ["(A3)", "sandwich formula"]),
+        ("Singular design", ["(A8)", "cannot see", "FIR is infinite"]),
+        ("Separable small samples", ["(A7)", "n = 15 is too small"]),
+        ("q misses part of p", ["Coverage", "FIR goes from 3.46"]),
+    ],
+)
+def test_a_switch_says_which_assumption_went_and_can_be_undone(switch, words):
+    view = alviz.explore("fir-bound", replicates=200)
+    before = view.verdict.measured
+    control(view, switch).value = True
+    assert all(word in text(view) for word in words)
+    assert view._still()._repr_png_()
+    control(view, switch).value = False
+    assert view.verdict.measured == before
+
+
+def test_dragging_q_changes_fir_and_the_simulation():
+    view = alviz.explore("fir-bound", replicates=1_000)
+    drag(view, 0, -0.2, 0.2)
+    drag(view, 1, 1.4, 2.6)
+    drag(view, 2, -0.86, 0.64)
+    q = view.verdict.setting.q
+    np.testing.assert_allclose(q.weights @ q.points, [-0.2, 0.2], atol=1e-6)
+    assert view.verdict.predicted < 2.3
+    assert view.verdict.measured == pytest.approx(view.verdict.predicted, rel=0.1)
+    assert f"FIR {view.verdict.predicted:.3g}" in text(view)
+    control(view, "Width").value = 0.1
+    assert view.verdict.predicted > 10
+    assert view._handles[2].x[0] != -0.86
+
+
+def test_cancel_keeps_what_arrived_and_continue_reaches_the_same_verdict():
+    view = alviz.explore("fir-bound", replicates=100)
+
+    async def session():
+        control(view, "Replicates").value = 10_000
+        while view._experiment.stage.done == 0:
+            await asyncio.sleep(0)
+        press(view, "Cancel")
+        early = view.verdict
+        await asyncio.sleep(0.1)
+        assert 0 < view.verdict.replicates == early.replicates < 10_000
+        assert early.outcome == "inconclusive"
+        assert "Stopped after" in text(view)
+        press(view, "Continue")
+        await view._task
+        assert np.ptp(view.verdict.interval) < np.ptp(early.interval)
+
+    with_a_loop(session())
+    assert view.verdict.measured == alviz.verify("fir-bound", replicates=10_000).measured
+    assert control(view, "Cancel").disabled
+
+
+@pytest.mark.parametrize("name", alviz.claims.names())
+def test_every_claim_has_a_view(name, caplog):
+    view = alviz.explore(name, replicates=20)
+    control(view, "Singular design").value = True
+    assert view.verdict.reason in text(view)
+    assert caplog.records == []
+
+
+def test_a_claims_error_shows_in_words_and_as_text():
+    def fragile(run):
+        if run.n < 100:
+            raise RuntimeError("<b>boom</b>")
+        return run.rng.normal(1, 0.1, run.size)
+
+    view = alviz.explore(alviz.Claim("mine", fragile, 1, names=("<img>", "<img>")))
+    control(view, "n").value = 10
+    assert "RuntimeError: &lt;b&gt;boom" in markup(view)
+    control(view, "n").value = 200
+    assert view.verdict.outcome == "holds"
+    assert "<img>" not in markup(view)
+
+
+def test_reruns_leak_no_widgets_and_close_frees_them_all():
+    before = set(_instances)
+    view = alviz.explore("fir-bound", replicates=20)
+    alive = len(_instances)
+    for value in (1, 2, 0):
+        control(view, "θ[0]").value = value
+    assert len(_instances) == alive
+    view.close()
+    assert set(_instances) == before
