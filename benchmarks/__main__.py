@@ -4,17 +4,19 @@ import argparse
 import os
 import platform
 
-from benchmarks import claims, explorer, queries
+from benchmarks import calibration, claims, explorer, queries
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
-    for module in (queries, claims, explorer)
+    for module in (queries, claims, explorer, calibration)
     for function in module.BENCHMARKS
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("names", nargs="*", help=f"by default all of: {', '.join(BENCHMARKS)}")
-names = parser.parse_args().names or BENCHMARKS
+parser.add_argument("names", nargs="*", help=f"any of: {', '.join(BENCHMARKS)}")
+# Calibration takes half an hour, so it runs only when it is named.
+quick = [name for name, run in BENCHMARKS.items() if run not in calibration.BENCHMARKS]
+names = parser.parse_args().names or quick
 if unknown := set(names) - set(BENCHMARKS):
     parser.error(f"no benchmark named {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
 

@@ -1,14 +1,17 @@
 """Simulating claims."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
+import sympy
+from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import alviz
-from alviz.claims._simulator import CHUNK_ENTRIES
-from benchmarks.harness import Result, cost_ratio, in_turn, speed_up
+from alviz.claims._replicates import CHUNK_ENTRIES
+from benchmarks.harness import Result, cost_ratio, in_turn, own_process, speed_up, working_memory
 
 
 def replicates() -> Iterator[Result]:
@@ -41,4 +44,72 @@ def large_n() -> Iterator[Result]:
     yield cost_ratio("fir-bound on a PMF of 100 points: n = 1e6 against n = 1e3", *seconds, most=2)
 
 
-BENCHMARKS = [replicates, large_n]
+def loops() -> Iterator[Result]:
+    """Each claim at its defaults, against only the drawing and fitting of a plain loop."""
+    for claim in map(alviz.claim, alviz.claims.names()):
+        if claim.cases or (verdict := alviz.verify(claim)).estimates is None:
+            continue
+        sizes = [trial.n for trial in verdict._trials]
+        jobs = [partial(_one_replicate, verdict, n) for n in sizes]
+        (ours, *each), _ = in_turn(partial(alviz.verify, claim), *jobs, rounds=3)
+        what = f"{claim.id}, against a loop of {verdict.replicates * len(sizes):,} fits"
+        yield speed_up(what, ours, verdict.replicates * sum(each), target=30)
+
+
+def _one_replicate(verdict: alviz.Verdict, n: int) -> np.ndarray:
+    rng, theta = np.random.default_rng(0), verdict.setting.theta
+    if isinstance(verdict.setting.model, alviz.Logistic):
+        X = rng.normal([1, 0], 2, size=(n, 2))
+        y = rng.random(n) < expit(theta[0] + X @ theta[1:])
+        return LogisticRegression(C=np.inf).fit(X, y).coef_
+    X = rng.normal(size=(2, n))
+    y = rng.random(n) < expit(1 - ((X - theta[:, None]) ** 2).sum(axis=0))
+
+    def loss(centre: np.ndarray) -> tuple[float, np.ndarray]:
+        offsets = X - centre[:, None]
+        logit = 1 - (offsets**2).sum(axis=0)
+        return np.mean(np.logaddexp(0, logit) - y * logit), 2 * offsets @ (expit(logit) - y) / n
+
+    return minimize(loss, theta, jac=True).x
+
+
+def counted_loop() -> Iterator[Result]:
+    """The loop again, but lent our shortcut of fitting counts on a grid as sample weights."""
+    setting, rng = alviz.verify("fir-bound").setting, np.random.default_rng(0)
+    X, y, chances = setting._pairs(setting.q)
+
+    def theirs() -> None:
+        for counts in rng.multinomial(100_000, chances, 200):
+            LogisticRegression(C=np.inf).fit(X, y, sample_weight=counts)
+
+    (ours, sample), _ = in_turn(lambda: alviz.verify("fir-bound"), theirs)
+    what = "fir-bound, against a scikit-learn loop that also fits counts on our grid"
+    yield speed_up(what, ours, sample * 4_000 / 200, target=30)
+
+
+def symbolic() -> Iterator[Result]:
+    a, b, c, u, v = sympy.symbols("a b c u v")
+    models = [alviz.Symbolic(a + b * u + c * v, [a, b, c], [u, v]), alviz.Logistic(0)]
+    seconds, _ = in_turn(*[partial(alviz.verify, "fir-bound", model=model) for model in models])
+    yield cost_ratio("fir-bound with a Symbolic logistic model against Logistic", *seconds, most=3)
+    data = alviz.load("linear", n=10_000)
+    seconds, _ = in_turn(*[partial(model.fit, data.X, data.y) for model in models], rounds=9)
+    yield cost_ratio("One fit to 10,000 rows, Symbolic against Logistic", *seconds, most=3)
+
+
+def memory() -> Iterator[Result]:
+    few, many = (
+        working_memory(partial(alviz.verify, "fir-bound", replicates=size)) for size in (4e3, 4e4)
+    )
+    yield Result(
+        "Peak allocation of fir-bound, 40,000 replicates against 4,000",
+        f"{many:.1f} MB against {few:.1f} MB",
+        "the same, plus the samples kept",
+        many <= few + 2 * 36_000 * 4 * 8 / 1e6,  # θ̂ and a value for each, and their joined copy
+    )
+    seconds, megabytes = own_process("from alviz.cli import main; assert main(['verify']) == 0")
+    figure = f"{megabytes:.0f} MB, in {seconds:.0f} s"
+    yield Result("The whole of `alviz verify`", figure, "under 1 GB", megabytes < 1_000)
+
+
+BENCHMARKS = [replicates, large_n, loops, counted_loop, symbolic, memory]

@@ -1,7 +1,10 @@
 """Timing two things in turn, and saying whether a target was met."""
 
 import statistics
+import subprocess
+import sys
 import time
+import tracemalloc
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -37,8 +40,27 @@ def in_turn(*jobs: Callable[[], Any], rounds: int = 5) -> tuple[list[float], lis
     return [statistics.median(times) for times in seconds], answers
 
 
+def working_memory(job: Callable[[], Any]) -> float:
+    """The most megabytes that a job has allocated at once."""
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def own_process(code: str) -> tuple[float, float]:
+    """The seconds and the peak resident megabytes of a fresh Python running `code`, on Linux."""
+    report = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    started = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", f"{code}\n{report}"], capture_output=True, text=True, check=True
+    )
+    return time.perf_counter() - started, int(done.stdout.split()[-1]) * 1024 / 1e6
+
+
 def duration(seconds: float) -> str:
-    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{float(f'{seconds:.3g}'):,g} s"
 
 
 def speed_up(what: str, ours: float, theirs: float, target: float, agree: bool = True) -> Result:

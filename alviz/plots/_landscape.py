@@ -10,8 +10,10 @@ import numpy as np
 import plotly.graph_objects as go
 from IPython.display import display
 
-from alviz.plots._figure import StillFigure, add_legend, label_axes
+from alviz.plots._figure import StillFigure
 from alviz.plots._palette import MUTED, STRATEGY
+
+_CAMERA = {"eye": {"x": 1.3, "y": -1.3, "z": 1.0}, "center": {"z": -0.2}}
 
 
 class Landscape(go.Figure):
@@ -60,12 +62,23 @@ def landscape(
     figure.update_layout(
         template="none", height=480, margin={"l": 0, "r": 0, "t": 0, "b": 0},
         paper_bgcolor="rgba(0,0,0,0)", font_color=MUTED, legend={"x": 0, "y": 1},
-        scene=scene | {"aspectratio": {"x": 1, "y": 1, "z": 0.6}, "camera_center_z": -0.15},
+        scene=scene | {"aspectratio": {"x": 1.15, "y": 1.15, "z": 0.7}, "camera": _CAMERA},
     )  # fmt: skip
-    figure._still = still = StillFigure(5.6, 4.4)
-    ax = still.subplots()
-    still.colorbar(ax.contourf(*sides, heights, 14), label=names[2])
-    ax.plot(*spot, "o", color=STRATEGY, markeredgecolor="white", label=spot_name)
-    label_axes(ax, names[0], names[1])
-    add_legend(ax, below=True)
+    figure._still = _still(sides, heights, names, (*spot, height(*spot)), spot_name)
     return figure
+
+
+def _still(
+    sides: np.ndarray, heights: np.ndarray, names: Sequence[str], spot: Any, spot_name: str
+) -> StillFigure:
+    """JupyterLab shows this too, until the pointer first enters it."""
+    still = StillFigure(6.4, 4.8)
+    ax: Any = still.add_subplot(projection="3d", computed_zorder=False, elev=32, azim=-45)
+    ax.plot_surface(*np.meshgrid(*sides), heights, cmap="viridis", linewidth=0, alpha=0.92)
+    ax.plot(*spot, "o", color=STRATEGY, markeredgecolor="white", label=spot_name, zorder=5)
+    for label, name in zip((ax.set_xlabel, ax.set_ylabel, ax.set_zlabel), names, strict=True):
+        label(name, parse_math=False)
+    ax.locator_params(nbins=5)
+    ax.set_box_aspect((1, 1, 0.6), zoom=0.95)
+    ax.legend(frameon=False, loc="upper left", title="In JupyterLab, point here and drag")
+    return still

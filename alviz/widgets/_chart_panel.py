@@ -17,7 +17,7 @@ from alviz.widgets._view import styled
 class ChartPanel:
     """Keeps its marks from one chart to the next, and moves them."""
 
-    def __init__(self, shape: str = "chart") -> None:
+    def __init__(self, shape: str = "tall") -> None:
         self.scales = marks.linear_scales()
         self.on_top: Sequence[Any] = ()
         self._map = marks.MapMark(self.scales)

@@ -20,7 +20,7 @@ from alviz.plots._chart import Chart, charts_figure
 from alviz.plots._figure import StillFigure
 from alviz.plots._verdict import headline
 from alviz.widgets._chart_panel import ChartPanel
-from alviz.widgets._view import View, can_start_tasks, styled
+from alviz.widgets._view import View, can_start_tasks, is_snap, styled
 
 _SECONDS_BETWEEN_YIELDS = 0.03
 _SECONDS_BETWEEN_DRAWS = 0.25
@@ -112,6 +112,8 @@ class ClaimView(View):
         return styled(ipywidgets.HBox([reseed, self._cancel, self._progress, self._status]), "row")
 
     def _move_theta(self, place: int, change: Any) -> None:
+        if is_snap(change):
+            return
         theta = np.array(self._options["theta"])
         theta[place] = change.new
         self._options["theta"] = theta

@@ -17,7 +17,7 @@ from alviz.plots._proposal import Proposal, cloud_chart, plane_around, proposal_
 from alviz.widgets import _marks as marks
 from alviz.widgets._chart_panel import ChartPanel
 from alviz.widgets._claim_view import ClaimView
-from alviz.widgets._view import styled
+from alviz.widgets._view import is_snap, styled
 
 
 class FirView(ClaimView):
@@ -67,23 +67,26 @@ class FirView(ClaimView):
             for value, (name, (low, high)) in zip(self._shape, ranges.items(), strict=True)
         ]
         for slider in self._sliders:
-            slider.observe(self._on(lambda _: self._reshape()), "value")
+            slider.observe(self._on(self._slide), "value")
         row = styled(ipywidgets.HBox(self._sliders), "row")
         return ipywidgets.Accordion([row], titles=["Shape q with sliders instead"])
 
+    def _slide(self, change: Any) -> None:
+        if not is_snap(change):
+            self._reshape(Proposal(*(slider.value for slider in self._sliders)))
+
     def _drag(self, handle: int, dropped: bool, _: Any, event: dict[str, Any]) -> None:
-        def follow() -> None:
-            point = np.array([event["point"]["x"], event["point"]["y"]], dtype=float)
-            with self._own_changes():  # the sliders keep q inside the picture
-                shape = self._shape.dragged(handle, point)
+        point = np.array([event["point"]["x"], event["point"]["y"]], dtype=float)
+        low, high = np.transpose([(slider.min, slider.max) for slider in self._sliders])
+        shape = Proposal(*np.clip(self._shape.dragged(handle, point), low, high))
+        self._attempt(lambda: self._reshape(shape, held=None if dropped else handle))
+        if dropped:  # not before: the browser would send stale values back in mid-drag
+            with self._lock, self._own_changes():
                 for slider, value in zip(self._sliders, shape, strict=True):
                     slider.value = value
-            self._reshape(held=None if dropped else handle)
 
-        self._attempt(follow)
-
-    def _reshape(self, held: int | None = None) -> None:
-        self._shape = Proposal(*(slider.value for slider in self._sliders))
+    def _reshape(self, shape: Proposal, held: int | None = None) -> None:
+        self._shape = shape
         self._options["q"] = self._shape.distribution()
         self._place_handles(held)
         self._restart()

@@ -27,7 +27,7 @@ def figure(scales: dict[str, Any], marks: list[Any], *, grid: bool = False) -> b
             grid_lines="solid" if grid else "none",
         ),
     ]  # fmt: skip
-    margin = {"top": 8, "bottom": 42, "left": 56, "right": 14}
+    margin = {"top": 8, "bottom": 42, "left": 56, "right": 22}
     return bqplot.Figure(
         marks=marks, axes=axes, fig_margin=margin, padding_y=0, display_toolbar=False
     )

@@ -39,6 +39,11 @@ def can_start_tasks() -> bool:
     return True
 
 
+def is_snap(change: Any) -> bool:
+    """Whether a slider only moved to its nearest step, which the browser does unasked."""
+    return bool(abs(change.new - change.old) < 0.51 * change.owner.step)
+
+
 class View(ipywidgets.VBox):
     """A widget that shows its errors in words, and leaves a picture in a saved notebook."""
 

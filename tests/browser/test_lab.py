@@ -10,8 +10,6 @@ from playwright.sync_api import expect
 
 from tests.browser.lab import fetch, run_all, set_theme
 
-expect.set_options(timeout=30_000)
-
 NOTEBOOK = """
 import alviz
 pool, test = alviz.load("blobs", n=80).split()

@@ -114,3 +114,11 @@ def test_reruns_leak_no_widgets_and_close_frees_them_all():
     assert len(_instances) == alive
     view.close()
     assert set(_instances) == before
+
+
+def test_the_browser_rounding_a_slider_changes_nothing():
+    view = alviz.explore("fir-bound", theta=[0.512, 1.5, -1], p=POOL, replicates=20)
+    control(view, "θ[0]").value = 0.5
+    control(view, "Length").value += 0.3 * control(view, "Length").step
+    assert view.verdict.setting.theta[0] == 0.512
+    np.testing.assert_array_equal(view.verdict.setting.q.points, POOL)
