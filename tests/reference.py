@@ -55,13 +55,3 @@ def symbolic(name, **options):
         "redundant": (a + (b + d) * u + c * v, [a, b, c, d]),
     }[name]
     return alviz.Symbolic(logit, theta, [u, v], **options)
-
-
-def plain_surrogate(vectors, rows, size, delta):
-    """Equation (42), with g from (92) and |X_q| = size."""
-    total = 0
-    for x in set(range(len(vectors))) - set(rows):
-        for v in vectors[x]:
-            g = [sum((v @ w / (v @ v)) ** 2 for w in vectors[other]) / size for other in rows]
-            total -= 1 / (delta / (v @ v) + sum(g))
-    return total

@@ -1,5 +1,6 @@
 """The built-in claims by id, in the order of the course."""
 
+from dataclasses import replace
 from typing import Any
 
 from alviz._checks import look_up
@@ -7,7 +8,7 @@ from alviz.claims._claim import Claim
 from alviz.claims._statements import averages, batches, bounds, delta, estimator, ratio
 
 CLAIMS = {
-    each.id: each
+    each.id: replace(each, _free_of_n=each.simulate)
     for group in (averages, estimator, delta, ratio, bounds, batches)
     for each in group.CLAIMS
 }

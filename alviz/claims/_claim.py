@@ -84,6 +84,7 @@ class Claim:
     expected: Outcome = "holds"
     names: tuple[str, str] = ("measured", "predicted")
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    _free_of_n: Any = None  # a `simulate` whose cost is known not to depend on n
 
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id:

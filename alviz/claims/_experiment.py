@@ -11,13 +11,12 @@ from alviz._checks import whole_number
 from alviz._display import listing
 from alviz.claims._breaks import as_switches, break_assumptions, small_n
 from alviz.claims._claim import Claim, as_number
-from alviz.claims._judge import Decision, Judge
+from alviz.claims._judge import MAX_N, Decision, Judge
 from alviz.claims._search import Search
 from alviz.claims._setting import PremiseError, make_setting
 from alviz.claims._trial import Simulation, Trial
 from alviz.claims._verdict import Verdict
 
-MAX_N = 10**9
 MAX_REPLICATES = 10**6
 MAX_POINTS = 100_000
 _MAX_WORK = 10**12  # replicates · points · d²

@@ -12,9 +12,10 @@ from alviz.claims._claim import Claim, Outcome
 from alviz.claims._laws import distance
 from alviz.claims._trial import Trial
 
+MAX_N = 10**9
 LEAST_REPLICATES = 100  # the interval leans on the central limit theorem
 LAW_TOLERANCE = 0.07
-_MOST_MISSING = 0.01
+MOST_MISSING = 0.01
 
 
 class Decision(NamedTuple):
@@ -77,8 +78,9 @@ class Judge:
         if not self.claim.asymptotic:
             return Decision("fails", f"{findings[0][1]}.")
         sizes = [first.n, 4 * first.n, 16 * first.n]
-        if (trusted := self.claim.defaults.get("n", 0)) > sizes[-1]:
-            sizes.append(trusted)  # from a tiny n, even 16n may be far from the limit
+        cheap = self.claim._free_of_n is self.claim.simulate
+        if (far := MAX_N if cheap else self.claim.defaults.get("n", 0)) > sizes[-1]:
+            sizes.append(far)  # where events are rare, even 16n may be far from the limit
         if len(trials) < len(sizes):
             return int(sizes[len(trials)])
         for check, finding in findings:
@@ -113,9 +115,11 @@ class Judge:
             )
         else:
             near = self.band[0] < number.value < self.band[1]
-            finding = f"The 99% interval crosses the edge of the {self.margin_words}"
+            finding = f"The 99% interval reaches both inside and outside the {self.margin_words}"
         remedy = (
-            "More replicates would narrow it" if near else "Try more replicates, and a larger n"
+            "More replicates would narrow it"
+            if near
+            else "n may be too small; more replicates may help too"
         )
         return f"{finding}. {remedy}."
 
@@ -134,12 +138,13 @@ def _story(check: Callable[[Trial], _Check], trials: Sequence[Trial]) -> str:
 def _doubt(trial: Trial) -> str:
     """Why this trial cannot decide anything, if it cannot."""
     replicates = len(trial.samples)
-    if trial.missing > _MOST_MISSING * replicates:
+    if trial.missing > MOST_MISSING * replicates:
         unfitted = 0 if trial.estimates is None else int(np.isnan(trial.estimates[:, 0]).sum())
-        if unfitted > _MOST_MISSING * replicates:
+        if unfitted > MOST_MISSING * replicates:
             return (
                 f"n = {trial.n:,} is too small: {unfitted:,} of {replicates:,} training sets have "
-                "no maximum-likelihood estimate, as when their classes are separable."
+                "no maximum-likelihood estimate, as when their classes are separable or θ₀ makes "
+                "one class rare on q."
             )
         return (
             f"{trial.missing:,} of {replicates:,} replicates gave NaN or infinity, too many to "

@@ -7,9 +7,11 @@ both sides of a claim use that grid.
 
 from __future__ import annotations
 
+import itertools
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -24,6 +26,8 @@ from alviz.fisher._information import as_weights
 MAX_GRID_POINTS = 4_096
 _RADIUS = 5.3  # standard deviations; under a millionth of a 2-D normal lies beyond
 _GRID_ACCURACY = 1e-4
+_WORTH_SAYING = 0.01
+_WORTH_A_WARNING = 0.1
 NORMAL = type(stats.multivariate_normal())
 
 Information = Callable[["Marginal"], np.ndarray]
@@ -73,12 +77,44 @@ def as_marginal(source: Any, name: str, information: Information) -> Marginal:
             values = np.arange(low, high + 1)
             return weighted(values[:, None], source.pmf(values), "{} of a discrete distribution")
     from_normal, n_features = _from_normal(source), count_features(source, name)
+    fit: _Fit | None
     if from_normal is None:
-        return weighted(_sample(source, MAX_GRID_POINTS, name), None, "a fixed sample of {}")
-    if n_features > 3:
-        cube = stats.qmc.Sobol(n_features, rng=0).random(MAX_GRID_POINTS)
-        return weighted(from_normal(ndtri(cube + 2**-32)), None, "a Sobol' sample of {}")
-    return replace(_refined_grid(from_normal, n_features, information), _source=source)
+        fit = _sampled(_sample(source, MAX_GRID_POINTS, name), "a fixed sample", information)
+    else:
+        fit = _refined_grid(from_normal, n_features, information) if n_features <= 3 else None
+        if fit is None or fit.error > _GRID_ACCURACY:
+            cube = stats.qmc.Sobol(n_features, rng=0).random(MAX_GRID_POINTS)
+            sobol = _sampled(from_normal(ndtri(cube + 2**-32)), "a Sobol' sample", information)
+            fit = sobol if fit is None or sobol.error < fit.error else fit
+    words = fit.marginal.description
+    if fit.error > _WORTH_SAYING:
+        words += f" (its information is within about {fit.error:.0%} of the distribution's)"
+    if fit.error > _WORTH_A_WARNING:
+        warnings.warn(
+            f"{name} is wide beside the model's boundary, so it is only roughly stood in for by "
+            f"{words}. The verdict is exact for those points; pass your own to choose them.",
+            stacklevel=2,
+        )
+    return replace(fit.marginal, description=words, _source=source)
+
+
+class _Fit(NamedTuple):
+    """Points that stand in for a distribution, and the relative error of their information."""
+
+    marginal: Marginal
+    error: float
+
+
+def _relative_change(coarse: np.ndarray, fine: np.ndarray) -> float:
+    scale = np.sqrt(np.where(np.diag(fine) > 0, np.diag(fine), np.inf))
+    return float(np.abs((fine - coarse) / np.outer(scale, scale)).max())
+
+
+def _sampled(points: np.ndarray, kind: str, information: Information) -> _Fit:
+    whole, half = (
+        weighted(part, None, f"{kind} of {{}}") for part in (points, points[: len(points) // 2])
+    )
+    return _Fit(whole, _relative_change(information(half), information(whole)))
 
 
 def _given_points(source: Any, name: str) -> Marginal:
@@ -89,10 +125,10 @@ def _given_points(source: Any, name: str) -> Marginal:
         source = source.X
     elif isinstance(source, tuple) and len(source) == 2 and np.ndim(source[0]) == 2:
         source, weights = source
-    elif np.isscalar(source):
+    elif np.isscalar(source) or hasattr(source, "icdf"):
         raise TypeError(
-            f"{name} must be a frozen scipy.stats distribution, a Dataset, an array of points or "
-            f"(points, weights), not {source!r}."
+            f"{name} must be a frozen scipy.stats distribution such as norm(0, 1), a Dataset, an "
+            f"array of points or (points, weights), not {source!r}."
         )
     return weighted(as_features(source, name), weights, "{}")
 
@@ -127,23 +163,19 @@ def _from_normal(source: Any) -> Callable[[np.ndarray], np.ndarray] | None:
 
 def _refined_grid(
     from_normal: Callable[[np.ndarray], np.ndarray], n_features: int, information: Information
-) -> Marginal:
+) -> _Fit:
     """The trapezoid rule in normal scores, whose error falls exponentially with the spacing."""
-    coarse = coarse_information = None
-    spacing = 0.9
-    while True:
+    grids: list[Marginal] = []
+    error, informations = np.inf, []
+    for step in itertools.count():
+        spacing = 0.9 / 1.25**step
         side = spacing * np.arange(-int(_RADIUS / spacing), int(_RADIUS / spacing) + 1)
         z = np.stack(np.meshgrid(*[side] * n_features), axis=-1).reshape(-1, n_features)
         z = z[np.linalg.norm(z, axis=1) <= _RADIUS]
-        weights = np.exp(-0.5 * np.vecdot(z, z))
-        if coarse is not None and len(z) > MAX_GRID_POINTS:
-            return weighted(coarse.points, coarse.weights, "a grid of {}, the finest allowed")
-        fine = weighted(from_normal(z), weights, "a grid of {}")
-        fine_information = information(fine)
-        if coarse is not None:
-            scale = np.sqrt(np.diag(fine_information))
-            change = np.abs(fine_information - coarse_information)
-            if (change <= _GRID_ACCURACY * np.outer(scale, scale)).all():
-                return coarse
-        coarse, coarse_information = fine, fine_information
-        spacing /= 1.25
+        if len(z) > MAX_GRID_POINTS:
+            break
+        grids.append(weighted(from_normal(z), np.exp(-0.5 * np.vecdot(z, z)), "a grid of {}"))
+        informations.append(information(grids[-1]))
+        if step and (error := _relative_change(*informations[-2:])) <= _GRID_ACCURACY:
+            return _Fit(grids[-2], error)
+    return _Fit(grids[-1], error)

@@ -10,7 +10,7 @@ from alviz._checks import read_only
 from alviz._display import count
 from alviz._random import Stream, generator
 from alviz.claims._claim import Claim, as_number
-from alviz.claims._judge import LEAST_REPLICATES, Decision
+from alviz.claims._judge import LEAST_REPLICATES, MOST_MISSING, Decision
 from alviz.claims._replicates import Replicates
 from alviz.claims._setting import Setting
 from alviz.claims._trial import Trial
@@ -27,7 +27,7 @@ class Search:
         self.case: Any = None
         self.sides = (np.nan, np.nan)
         self._table = np.full((replicates, 2), np.nan)
-        self._closest = -np.inf
+        self._closest, self._undefined = -np.inf, 0
 
     def advance(self) -> None:
         claim = self.claim
@@ -38,13 +38,14 @@ class Search:
             if case is not None:
                 sides = as_number(claim.simulate(case), "simulate"), claim._predicted(case)
                 self._table[index] = sides
+                self._undefined += bool(np.isnan(sides).any())
                 if (over := float(excess(claim, np.array([sides]))[0])) > self._closest:
                     self._closest, self.case, self.sides = over, case, sides
             self.done = index + 1
 
     def trial(self) -> Trial:
         table = read_only(self._table[: self.done].copy())
-        skipped = int((~np.isfinite(table).all(axis=1)).sum())
+        skipped = int(np.isnan(table).any(axis=1).sum())
         return Trial(self.n, self.sides[0], (self.sides[0], self.sides[0]), skipped, table)
 
     @property
@@ -52,7 +53,7 @@ class Search:
         return self._closest > self.claim._margin
 
     def decide(self) -> Decision:
-        tried = self.trial().usable
+        tried = self._table[~np.isnan(self._table).any(axis=1)]
         hoped_for = self.claim.relation == "sometimes >"
         if self.found:
             hits = int((excess(self.claim, tried) > self.claim._margin).sum())
@@ -64,6 +65,12 @@ class Search:
             return Decision("holds" if hoped_for else "fails", finding)
         if hoped_for:
             return Decision("inconclusive", f"No example in {count(len(tried), 'case')}.")
+        if self._undefined > MOST_MISSING * self.total:
+            return Decision(
+                "inconclusive",
+                f"No counterexample, but a side is NaN in {count(self._undefined, 'case')}. Keep "
+                "the cases inside the statement's domain, or return None to skip one.",
+            )
         if len(tried) < LEAST_REPLICATES:
             return Decision(
                 "inconclusive",
@@ -78,4 +85,4 @@ def excess(claim: Claim, sides: np.ndarray) -> np.ndarray:
     """How far each (measured, predicted) is on the wrong side, as a share of their size or of 1."""
     left, right = sides.T
     gap = {"=": np.abs(left - right), ">=": right - left}.get(claim.relation, left - right)
-    return gap / np.maximum(1, np.abs(sides).max(axis=1))
+    return np.where(np.isinf(gap), gap, gap / np.maximum(1, np.abs(sides).max(axis=1)))

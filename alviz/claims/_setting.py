@@ -14,6 +14,7 @@ from scipy import stats
 from alviz._checks import RefusalError, read_only, real_number
 from alviz._display import count
 from alviz.claims._marginal import Marginal, as_marginal, count_features, is_distribution
+from alviz.data._labels import noisy
 from alviz.fisher._information import SingularInformationError, information, inverse_root
 from alviz.models._likelihood import LikelihoodModel
 from alviz.models._registry import as_likelihood_model
@@ -51,6 +52,7 @@ class Setting:
     oracle: Oracle | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     broken: tuple[str, ...] = ()
+    _has_best_fit: bool = True
 
     @cached_property
     def information_p(self) -> np.ndarray:
@@ -67,6 +69,11 @@ class Setting:
             root = inverse_root(self.information_q, self.model._parameter_names(len(self.theta)))
         except SingularInformationError as error:
             raise PremiseError(str(error)) from None
+        if not self._has_best_fit:
+            raise PremiseError(
+                "The model has no best fit to this oracle on q, at any n: the likelihood keeps "
+                "rising as θ grows, as when the oracle's classes are separable."
+            )
         return read_only(root @ root.T)
 
     @cached_property
@@ -122,12 +129,15 @@ def make_setting(model: Any = None, theta: Any = None, p: Any = None, q: Any = N
     theta = model._checked_theta(theta, n_features)
     if len(theta) > MAX_PARAMETERS:
         raise ValueError(f"θ has {len(theta):,} entries, and a claim takes {MAX_PARAMETERS}.")
-    if p is None:
-        p = stats.multivariate_normal(np.zeros(n_features))
-    if q is None and not same and is_distribution(p):
-        q = stats.multivariate_normal(np.eye(n_features)[0], 4)
-    measure = partial(_information, model, theta)
-    p = as_marginal(p, "p", measure)
+    measure, source = partial(_information, model, theta), p
+    centre, sd = np.zeros(n_features), np.ones(n_features)
+    p = as_marginal(stats.multivariate_normal(centre) if p is None else p, "p", measure)
+    if q is None and not same and (source is None or is_distribution(source)):
+        if source is not None:
+            centre = p.weights @ p.points
+            sd = np.sqrt(p.weights @ (p.points - centre) ** 2)
+        shifted = centre + sd * np.eye(n_features)[0]
+        q = stats.multivariate_normal(shifted, 4 * sd**2, allow_singular=True)
     return Setting(model, read_only(theta), p, p if q is None else as_marginal(q, "q", measure))
 
 
@@ -139,13 +149,13 @@ def with_oracle(setting: Setting, oracle: Any) -> Setting:
     misled = replace(setting, oracle=oracle)
     cells = misled._cells(setting.q)
     best = setting.model._fit_many(setting.q.points, cells[None], setting.theta)
-    # Where there is no one best fit, the claims that need one find that out and say so.
-    return replace(misled, theta=read_only(best.theta[0])) if best.exists[0] else misled
+    if not best.exists[0]:
+        return replace(misled, _has_best_fit=False)
+    return replace(misled, theta=read_only(best.theta[0]))
 
 
 def _noisy(chances: Oracle, rate: float, X: np.ndarray) -> np.ndarray:
-    clean = chances(X)
-    return (1 - rate) * clean + rate * (1 - clean) / (clean.shape[1] - 1)
+    return noisy(chances(X), rate)
 
 
 def _checked_chances(answer: Any, shape: tuple[int, ...]) -> np.ndarray:

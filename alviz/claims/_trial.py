@@ -123,7 +123,8 @@ def summarise(values: np.ndarray, summary: str) -> tuple[float, float, float]:
         shares = np.linalg.norm(table, axis=1)
     mean = float(shares.mean())
     reach = float(stdtrit(size - 1, (1 + LEVEL) / 2) * shares.std(ddof=1) / np.sqrt(size))
-    return mean, mean - reach, mean + reach
+    low = mean - reach if summary == "mean" else max(mean - reach, 0)
+    return mean, low, mean + reach
 
 
 def _complete(samples: np.ndarray) -> np.ndarray:

@@ -37,7 +37,8 @@ def verify(
     p, q
         Where test points and training points come from: a frozen scipy.stats distribution (or a
         list, one a feature), a Dataset, an array of points, or (points, weights). By default p is
-        N(0, Id), and q is N((1, 0, …), 4·Id), or p itself if p is a set of points or q is "p".
+        N(0, Id). q is normal, twice as wide as p and one SD further along the first feature; or p
+        itself, if p is a set of points or q is "p".
     n : int
         The size of each training set.
     replicates : int

@@ -39,6 +39,11 @@ def label_array(labels: Iterable[Any]) -> np.ndarray:
     return np.array(values, dtype=object if None in values else None)
 
 
+def noisy(chances: np.ndarray, rate: float) -> np.ndarray:
+    """Class probabilities (points, classes), once that share of labels is swapped for another."""
+    return (1 - rate) * chances + rate * (1 - chances) / (chances.shape[1] - 1)
+
+
 def check_same_order(rows: Iterable[Any], labels: Iterable[Any], pair: str) -> None:
     """Labels pair with rows by position, which would silently scramble a reordered Series."""
     rows, labels = list(rows), list(labels)

@@ -4,6 +4,7 @@ Equation numbers are those of Sourati, Akcakaya, Leen, Erdogmus and Dy, "Asympto
 Objectives based on Fisher Information in Active Learning", arXiv:1605.08798.
 """
 
+from alviz.fisher._design import Design, optimal_design
 from alviz.fisher._information import fir, information
 
-__all__ = ["fir", "information"]
+__all__ = ["Design", "fir", "information", "optimal_design"]

@@ -11,6 +11,7 @@ from alviz.models._blind import SINGULAR, blind_direction, scaled_spectrum
 from alviz.models._registry import as_likelihood_model
 
 _FACTOR_ENTRIES = 2_000_000  # held at a time
+_MOST_FACTOR_ENTRIES = 50_000_000  # where a whole pool's are needed at once: 400 MB
 
 
 class SingularInformationError(RefusalError):
@@ -63,6 +64,14 @@ def inverse_root(matrix: np.ndarray, names: Sequence[str] | None = None) -> np.n
             "a redundant feature or parameter."
         )
     return scale[:, None] * vectors / np.sqrt(values)
+
+
+def check_factor_size(n_points: int, d: int, n_classes: int) -> None:
+    if n_points > (most := _MOST_FACTOR_ENTRIES // (d * (n_classes - 1))):
+        raise RefusalError(
+            f"With {d:,} parameters and {n_classes} classes, the information of at most {most:,} "
+            f"rows fits in memory, and there are {n_points:,}. Use a sample of the rows."
+        )
 
 
 def summed_information(factors: np.ndarray) -> np.ndarray:

@@ -1,8 +1,12 @@
 """The submodular stand-in for a batch's FIR (Sourati et al., Lemma 1)."""
 
+from typing import Any
+
 import numpy as np
 
 from alviz.models._likelihood import LikelihoodModel
+
+_CHUNK_ENTRIES = 100_000
 
 
 def score_vectors(model: LikelihoodModel, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
@@ -30,3 +34,49 @@ def surrogate_of_sets(
     covered = np.tensordot(members / np.reshape(size, (-1, 1)), overlap, 1)
     terms = squares**2 / np.maximum(delta * squares + covered, np.finfo(float).tiny)
     return -np.vecdot(terms.sum(axis=2), ~members)
+
+
+class Surrogate:
+    """The gains f(S + x) − f(S) as a batch S of `size` grows, with no N x N table.
+
+    With u = v/|v| and M = Σ_S I / size, a term of −f is |v|² / (δ + u'Mu). Each exact gain is a sum
+    over the whole pool, so all of them together cost O(N²·d·c²).
+    """
+
+    def __init__(self, vectors: np.ndarray, factors: np.ndarray, size: int, delta: float) -> None:
+        squares = np.vecdot(vectors, vectors)
+        self._units = vectors / np.sqrt(np.where(squares > 0, squares, 1))[..., None]
+        self._rows = np.ascontiguousarray(factors.mT) / np.sqrt(size)
+        self._squares, self._covered = squares, np.full(squares.shape, delta)
+
+    def add(self, position: int) -> None:
+        self._covered += ((self._units @ self._rows[position].T) ** 2).sum(axis=2)
+        self._squares[position] = 0
+
+    def gains(self, positions: np.ndarray, terms: int | None = None, rng: Any = None) -> np.ndarray:
+        """Exact; or, with `terms`, estimated from so many terms, drawn by their size."""
+        d = self._units.shape[2]
+        weights = (self._squares / self._covered).ravel()
+        units, covered = self._units.reshape(-1, d), self._covered.ravel()
+        if terms is not None and terms < len(weights) and weights.any():
+            edges = np.cumsum(weights)
+            drawn = np.searchsorted(edges, edges[-1] * (np.arange(terms) + rng.random()) / terms)
+            units, covered, weights = (
+                units[drawn],
+                covered[drawn],
+                np.full(terms, edges[-1] / terms),
+            )
+        gains, chunk = np.empty(len(positions)), max(8, _CHUNK_ENTRIES // len(weights))
+        for first in range(0, len(positions), chunk):
+            rows = self._rows[positions[first : first + chunk]]
+            overlap = np.square(rows.reshape(-1, d) @ units.T)
+            if rows.shape[1] > 1:
+                overlap = overlap.reshape(*rows.shape[:2], -1).sum(axis=1)
+            overlap /= overlap + covered
+            gains[first : first + chunk] = overlap @ weights
+        return gains + self._own_terms(positions)
+
+    def _own_terms(self, positions: np.ndarray) -> np.ndarray:
+        """What is left of a point's own terms, which leave the sum when it is picked."""
+        overlap = ((self._units[positions] @ self._rows[positions].mT) ** 2).sum(axis=2)
+        return (self._squares[positions] / (self._covered[positions] + overlap)).sum(axis=1)

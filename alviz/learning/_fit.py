@@ -37,14 +37,14 @@ class Fit:
         self._seen = np.flatnonzero(np.bincount(codes))
         seen_codes = np.searchsorted(self._seen, codes)
         self._frequencies = smoothed_frequencies(codes, len(classes))
-        self._trained = len(self._seen) >= 2
+        self.trained = len(self._seen) >= 2
         if isinstance(template, LikelihoodModel):
             template._check_classes(len(classes))
             self.model: Any = copy(template)
             if template._fixed_classes:  # its classes have fixed places, seen or not
                 self._seen, seen_codes = np.arange(len(classes)), codes
-                self._trained = self._trained and len(classes) == template._fixed_classes
-            if self._trained:
+                self.trained = self.trained and len(classes) == template._fixed_classes
+            if self.trained:
                 self.model._fit(
                     X, seen_codes, self.classes[self._seen], getattr(previous, "model", None)
                 )
@@ -52,13 +52,13 @@ class Fit:
                 self.model._fit(X, codes, self.classes, None)
         else:
             self.model = clone(template)
-            self._trained = self._trained and _try_to_fit(self.model, X, y, rehearse)
+            self.trained = self.trained and _try_to_fit(self.model, X, y, rehearse)
 
     def proba(self, X: np.ndarray) -> np.ndarray:
         kind = type(self.model).__name__
         if not hasattr(self.model, "predict_proba"):
             raise RefusalError(f"{kind} gives no class probabilities. Use a model that does.")
-        if not self._trained:
+        if not self.trained:
             return np.tile(self._frequencies, (len(X), 1))
         proba = np.zeros((len(X), len(self.classes)))
         ours = isinstance(self.model, LikelihoodModel)
@@ -72,7 +72,7 @@ class Fit:
     def predict(self, X: np.ndarray) -> np.ndarray:
         if len(self.classes) == 0:
             raise RefusalError("No class is known yet, so there is nothing to predict.")
-        if not self._trained:
+        if not self.trained:
             return np.full(len(X), self.classes[self._frequencies.argmax()])
         if isinstance(self.model, LikelihoodModel):
             return self.model.classes_[self.model._predict_proba(X).argmax(axis=1)]

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
+Points = Mapping[int, tuple[float, ...]]
+
 
 @dataclass(frozen=True)
 class Event:
-    """One entry of a Learner's history. A skip has no labels."""
+    """One entry of a Learner's history. A skip has no labels.
+
+    `points` pairs each invented row that is new in this event with its coordinates.
+    """
 
     kind: Literal["tell", "skip", "relabel"]
     rows: tuple[int, ...]
     labels: tuple[Any, ...] = ()
+    points: tuple[tuple[int, tuple[float, ...]], ...] = ()
 
 
 @dataclass(eq=False)
@@ -27,10 +34,11 @@ class Moment:
 
 @dataclass
 class Ledger:
-    """What is known now: each labelled row's label, in the order of labelling, and the skips."""
+    """What is known now: the labels in the order given, the skips, and the invented points."""
 
     labels: dict[int, Any] = field(default_factory=dict)
     skipped: set[int] = field(default_factory=set)
+    points: dict[int, tuple[float, ...]] = field(default_factory=dict)
 
     @classmethod
     def after(cls, moments: list[Moment]) -> Ledger:
@@ -40,20 +48,35 @@ class Ledger:
         return ledger
 
     def record(self, event: Event) -> None:
+        self.points.update(event.points)
         if event.kind == "skip":
             self.skipped.update(event.rows)
         else:
             self.labels.update(zip(event.rows, event.labels, strict=True))
             self.skipped.difference_update(event.rows)
 
+    def next_row(self, n_rows: int) -> int:
+        """The row that the next invented point gets."""
+        return max(self.points, default=n_rows - 1) + 1
+
     def candidates(self, n_rows: int) -> np.ndarray:
-        is_open = np.ones(n_rows, dtype=bool)
+        is_open = np.ones(self.next_row(n_rows), dtype=bool)
         is_open[[*self.labels, *self.skipped]] = False
-        return np.flatnonzero(is_open)
+        return np.flatnonzero(is_open[:n_rows])
 
 
-def as_rows(rows: Any, index: np.ndarray, name: str = "rows") -> tuple[int, ...]:
-    """Distinct positions in a pool with this `index`, from one number or a sequence."""
+def coordinates(X: np.ndarray, rows: Sequence[int], invented: Points | None) -> np.ndarray:
+    """The points of `rows`, from the pool's X or, past its end, from the `invented` ones."""
+    if not invented:
+        return X[list(rows)]
+    points = [X[row] if row < len(X) else invented[row] for row in rows]
+    return np.reshape(points, (len(rows), X.shape[1]))
+
+
+def as_rows(
+    rows: Any, index: np.ndarray, name: str = "rows", invented: Container[int] = ()
+) -> tuple[int, ...]:
+    """Distinct positions in a pool with this `index`, or `invented` ones, from one or many."""
     n_rows = len(index)
     values = np.array(sorted(rows) if isinstance(rows, set) else rows, ndmin=1)
     if values.dtype == bool:
@@ -63,14 +86,14 @@ def as_rows(rows: Any, index: np.ndarray, name: str = "rows") -> tuple[int, ...]
             f"{name} must be whole numbers, such as query.rows: positions in the pool counted "
             "from 0, not a DataFrame's index."
         )
-    outside = values[(values < 0) | (values >= n_rows)]
-    if outside.size:
+    beyond = values[(values < 0) | (values >= n_rows)].tolist()
+    if outside := [row for row in beyond if row not in invented]:
         raise ValueError(
             f"There is no row {outside[0]}. Rows are positions in the pool, 0 to {n_rows - 1}, "
             "not a DataFrame's index."
         )
     positions = tuple(values.tolist())
-    if hasattr(rows, "get_loc") and index[list(positions)].tolist() != list(positions):
+    if hasattr(rows, "get_loc") and (beyond or index[list(positions)].tolist() != list(positions)):
         raise TypeError(
             f"{name} is a pandas Index, but rows are positions in the pool. "
             "Pass pandas.Index(pool.index).get_indexer(…) of it."

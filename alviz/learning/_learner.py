@@ -15,7 +15,8 @@ from alviz.data._dataset import Dataset
 from alviz.data._features import matching_features
 from alviz.data._labels import as_labels, check_same_order, label_array
 from alviz.learning._fit import Fit
-from alviz.learning._history import Event, Ledger, Moment, as_rows
+from alviz.learning._history import Event, Ledger, Moment, as_rows, coordinates
+from alviz.learning._progress import Report, as_report
 from alviz.learning._query import Query
 from alviz.learning._setting import Setting
 from alviz.strategies._registry import as_strategy
@@ -23,6 +24,7 @@ from alviz.strategies._state import State
 from alviz.strategies._strategy import Picks, Strategy
 
 _FITS_KEPT = 32
+_MOST_INVENTED = 10_000
 
 
 class Learner:
@@ -75,6 +77,15 @@ class Learner:
             "oracle": oracle,
             "standardize": standardize,
         }
+        self._inventing = self._strategy._invents(pool.truth is not None and not callable(oracle))
+        # Without stored labels it is the user who answers, and they can label any point.
+        if self._inventing and pool.truth is None and not callable(oracle) and pool.known.all():
+            raise RefusalError(
+                f"{self._strategy.name} would invent points, and this pool's stored labels cannot "
+                "answer for them. Pass oracle=function, use a generated problem, or leave "
+                "synthesize off."
+            )
+        self._offered: dict[int, tuple[float, ...]] = {}
         self._fits: OrderedDict[Moment, Fit] = OrderedDict()
         self._go_to([Moment(self._setting.start(self._options["labelled"]))])
         self._check_suits(self.classes)
@@ -116,6 +127,11 @@ class Learner:
         return label_array(self._ledger.labels.values())
 
     @property
+    def points(self) -> np.ndarray:
+        """The coordinates of the `labelled` rows, invented ones included, in the original units."""
+        return coordinates(self.pool.X, list(self._ledger.labels), self._ledger.points)
+
+    @property
     def candidates(self) -> np.ndarray:
         """The rows that are neither labelled nor skipped."""
         return self._ledger.candidates(len(self.pool))
@@ -125,51 +141,57 @@ class Learner:
         """The pool's classes and any that were told since, sorted."""
         return self._setting.classes(self._ledger.labels.values())
 
-    def ask(self, size: int = 1) -> Query:
-        """The next `size` rows to label, or all that are left. Asking changes nothing."""
-        size = whole_number(size, "The batch size", least=1)
+    def ask(self, size: int = 1, *, progress: Any = False) -> Query:
+        """The next `size` rows to label, or all that are left. Asking changes nothing.
+
+        `progress` is True to print how far a slow strategy has got, or a function of (done, total).
+        """
+        most = _MOST_INVENTED if self._inventing else None
+        size = whole_number(size, "The batch size", least=1, most=most)
         self._strategy._check_batch(size)
-        state = self._state()
+        state = self._state(as_report(progress, self._strategy.name))
         self._check_suits(state.classes)
-        size = min(size, len(state.candidates))
+        size = size if self._inventing else min(size, len(state.candidates))
         if size:
             picks = self._strategy._select(state, size)
         else:
             picks = Picks(np.empty(0, dtype=int), np.empty((1, 0)))
         rows = state.candidates[picks.chosen]
-        table = np.full((len(picks.scores), len(self.pool)), np.nan)
-        table[:, state.candidates] = picks.scores
-        return Query(
-            read_only(rows),
-            read_only(self.pool.X[rows]),
-            read_only(table),
-            self._strategy.name,
-            partial(self._strategy._explain, state, picks),
-        )
+        points = self.pool.X[rows]
+        if picks.points is not None:
+            rows = self._ledger.next_row(len(self.pool)) + np.arange(size)
+            points = self._setting.scaling.restore(picks.points)
+        query = Query(read_only(rows), read_only(points), self._strategy, state, picks)
+        self._offered = self._offered | self._invented_in(query)
+        return query
 
     def tell(self, rows: Any, labels: Any) -> None:
-        """Record the labels of one row or several. They need not be the rows that were asked."""
-        rows = self._unlabelled(rows)
-        self._record(Event("tell", rows, self._checked_labels(labels, rows)))
+        """Record the labels of one row or several, or of a Query. Any unlabelled rows will do.
 
-    def step(self, size: int = 1) -> Query:
+        An invented row stands for the point that it had in the latest query to offer it.
+        """
+        rows, points = self._unlabelled(rows)
+        self._record(Event("tell", rows, self._checked_labels(labels, rows), (*points.items(),)))
+
+    def step(self, size: int = 1, *, progress: Any = False) -> Query:
         """Ask, look the answers up, and tell them. Returns the query."""
-        query = self.ask(size)
-        self.reveal(query.rows)
+        query = self.ask(size, progress=progress)
+        self.reveal(query)
         return query
 
     def reveal(self, rows: Any) -> None:
-        """Look up and tell the labels of rows that you chose yourself."""
-        rows = self._unlabelled(rows)
-        self.tell(rows, self._setting.oracle.answer(rows))
+        """Look up and tell the labels of rows that you chose yourself, or of a Query."""
+        positions, points = self._unlabelled(rows)
+        self.tell(rows, self._setting.oracle.answer(positions, self._ledger.points | points))
 
     def skip(self, rows: Any) -> None:
         """Stop asking about these rows. They can still be told."""
-        self._record(Event("skip", self._unlabelled(rows)))
+        rows, points = self._unlabelled(rows)
+        self._record(Event("skip", rows, points=(*points.items(),)))
 
     def relabel(self, rows: Any, labels: Any) -> None:
         """Replace the labels of rows that have one."""
-        rows = as_rows(rows, self.pool.index)
+        rows = as_rows(rows, self.pool.index, invented=self._ledger.points)
         for row in rows:
             if row not in self._ledger.labels:
                 raise ValueError(f"Row {row} has no label to replace. Use tell.")
@@ -217,7 +239,11 @@ class Learner:
         return card(f"{self._strategy.name} on {self.pool.name}", self._progress(), facts)
 
     def _progress(self) -> str:
-        return f"{len(self._ledger.labels):,} of {count(len(self.pool), 'row')} labelled"
+        invented = sum(row in self._ledger.labels for row in self._ledger.points)
+        words = (
+            f"{len(self._ledger.labels) - invented:,} of {count(len(self.pool), 'row')} labelled"
+        )
+        return words + f", and {count(invented, 'invented point')}" * bool(invented)
 
     def _go_to(self, moments: list[Moment]) -> None:
         self._moments, self._ledger = moments, Ledger.after(moments)
@@ -228,21 +254,24 @@ class Learner:
             self._ledger.record(event)
 
     def _fit(self) -> Fit:
-        return _fit_once(self._setting, self._fits, self._moments[-1], self._ledger.labels)
+        return _fit_once(self._setting, self._fits, self._moments[-1], self._ledger)
 
-    def _state(self) -> State:
+    def _state(self, report: Report = lambda done, total: None) -> State:
+        # Bound to this moment, since a query can be explained after the learner moves on.
+        now = Ledger(dict(self._ledger.labels), points=dict(self._ledger.points))
         return State(
-            X=self._setting.X,
+            X=self._setting.with_invented(now.points),
             labelled=read_only(self.labelled),
             y=read_only(self.labels),
             candidates=read_only(self.candidates),
             classes=self.classes,
-            # Bound to this moment, since a query can be explained after the learner moves on.
-            _fit=partial(
-                _fit_once, self._setting, self._fits, self._moments[-1], dict(self._ledger.labels)
-            ),
+            _fit=partial(_fit_once, self._setting, self._fits, self._moments[-1], now),
             _seed=self.seed,
             _place=len(self._moments) - 1,
+            _inventing=self._inventing,
+            _pool_size=len(self.pool),
+            _to_model_units=self._setting.scaling.apply,
+            _report=report,
         )
 
     def _check_suits(self, classes: tuple[Any, ...]) -> None:
@@ -251,19 +280,27 @@ class Learner:
     def _scaled(self, X: Any) -> np.ndarray:
         return self._setting.scaling.apply(matching_features(X, self.pool.feature_names))
 
-    def _unlabelled(self, rows: Any) -> tuple[int, ...]:
-        positions = as_rows(rows, self.pool.index)
+    def _invented_in(self, query: Query) -> dict[int, tuple[float, ...]]:
+        pairs = zip(query.rows.tolist(), query.points.tolist(), strict=True)
+        return {row: tuple(point) for row, point in pairs if row >= len(self.pool)}
+
+    def _unlabelled(self, rows: Any) -> tuple[tuple[int, ...], dict[int, tuple[float, ...]]]:
+        """Checked rows, and the coordinates of those that are invented."""
+        invented = self._offered | self._ledger.points
+        if isinstance(rows, Query):
+            rows, invented = rows.rows, self._invented_in(rows)
+        positions = as_rows(rows, self.pool.index, invented=invented)
         for row in positions:
             if row in self._ledger.labels:
                 raise RefusalError(
                     f"Row {row} is already labelled {self._ledger.labels[row]!r}. "
                     "Use relabel to change that."
                 )
-        return positions
+        return positions, {row: invented[row] for row in positions if row in invented}
 
     def _checked_labels(self, labels: Any, rows: tuple[int, ...]) -> tuple[Any, ...]:
         if hasattr(labels, "iloc"):
-            for wanted in (rows, self.pool.index[list(rows)]):
+            for wanted in (rows, self.pool.index.take(rows, mode="clip")):
                 check_same_order(wanted, labels.index, "rows and labels")
         values = as_labels(np.array(labels, dtype=object, ndmin=1), "labels")
         if len(values) != len(rows):
@@ -278,11 +315,13 @@ class Learner:
 
 
 def _fit_once(
-    setting: Setting, fits: OrderedDict[Moment, Fit], moment: Moment, labels: dict[int, Any]
+    setting: Setting, fits: OrderedDict[Moment, Fit], moment: Moment, ledger: Ledger
 ) -> Fit:
     """Fit on first use, warm-started from the latest fit, so that no label waits on a model."""
     if moment not in fits:
-        fits[moment] = setting.fit(labels, next(reversed(fits.values()), None))
+        fits[moment] = setting.fit(
+            ledger.labels, next(reversed(fits.values()), None), ledger.points
+        )
         if len(fits) > _FITS_KEPT:
             fits.popitem(last=False)
     fits.move_to_end(moment)

@@ -9,18 +9,20 @@ from alviz._checks import RefusalError, real_number
 from alviz._display import count
 from alviz._random import Stream, generator
 from alviz.data._dataset import Dataset
-from alviz.data._labels import as_labels
+from alviz.data._labels import as_labels, noisy
+from alviz.learning._history import Points, coordinates
 
 
 class Oracle:
     """The pool's stored labels, a noisy copy of them, or a user's function of the points.
 
+    An invented point's label comes from that function, or from a generated problem's truth.
     A row's noise depends on the seed and the row alone, so that every strategy, and every retry
     after an undo, meets the same wrong answers.
     """
 
     def __init__(self, pool: Dataset, source: Any, seed: int) -> None:
-        self._pool = pool
+        self._pool, self._seed, self._noise = pool, seed, 0.0
         self.function = source if callable(source) else None
         self._labels = pool.y
         if np.ndim(source) > 0:
@@ -29,16 +31,19 @@ class Oracle:
                 "alviz.Dataset(X, y): the learner sees only those that it asks for."
             )
         if source is not None and self.function is None:
-            rate = real_number(source, "oracle (a function, or a noise rate)", high=1)
-            self._labels = _with_noise(pool, rate, generator(seed, Stream.ORACLE))
+            self._noise = real_number(source, "oracle (a function, or a noise rate)", high=1)
+            self._labels = _with_noise(pool, self._noise, generator(seed, Stream.ORACLE))
 
-    def answer(self, rows: Sequence[int]) -> list[Any]:
+    def answer(self, rows: Sequence[int], invented: Points | None = None) -> list[Any]:
         if len(rows) == 0:
             return []
-        if self.function is None:
+        if self.function is None and invented:
+            labels = [self._label(row, invented) for row in rows]
+        elif self.function is None:
             labels = self._labels[list(rows)].tolist()
         else:
-            answers = np.array(self.function(self._pool.X[list(rows)]), dtype=object, ndmin=1)
+            points = coordinates(self._pool.X, rows, invented)
+            answers = np.array(self.function(points), dtype=object, ndmin=1)
             labels = as_labels(answers, "The oracle's answer")
             if len(labels) != len(rows):
                 raise ValueError(
@@ -53,6 +58,14 @@ class Oracle:
                 f"learner.tell({row}, label), or pass over it with learner.skip({row})."
             )
         return labels
+
+    def _label(self, row: int, invented: Points) -> Any:
+        if row < len(self._pool):
+            return self._labels[[row]].tolist()[0]
+        if self._pool.truth is None:
+            return None
+        chances = noisy(self._pool.truth(np.array([invented[row]])), self._noise)[0]
+        return int(generator(self._seed, Stream.ORACLE, row).choice(len(chances), p=chances))
 
 
 def _with_noise(pool: Dataset, rate: float, rng: np.random.Generator) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +9,8 @@ import numpy as np
 
 from alviz._checks import read_only
 from alviz._display import card, listing
-from alviz.strategies._strategy import Reason
+from alviz.strategies._state import State
+from alviz.strategies._strategy import Picks, Reason, Strategy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,31 +20,38 @@ class Query:
     Attributes
     ----------
     rows : array
-        Positions in the pool, in the order picked.
+        Positions in the pool, in the order picked. Invented points get new rows past its end.
     points : array (picks, features)
         Their coordinates, in the original units.
     scores : array
-        Every row's score at the first pick: higher is better, NaN where it is no candidate.
+        Every pool row's score at the first pick: higher is better, NaN where it is no candidate.
     pick_scores : array (picks, rows)
         The same at each pick.
     """
 
     rows: np.ndarray
     points: np.ndarray
-    _table: np.ndarray  # one line a pick, or one line where picks do not change the scores
-    _strategy: str
-    _reason: Callable[[int], Reason]
+    _strategy: Strategy
+    _state: State
+    _picks: Picks
 
-    @property
+    @cached_property
     def scores(self) -> np.ndarray:
-        return self._table[0]
+        return read_only(self._scores_at(0))
 
     @cached_property
     def pick_scores(self) -> np.ndarray:
-        table = np.array(np.broadcast_to(self._table, (len(self), len(self.scores))))
-        for pick, row in enumerate(self.rows):
-            table[pick + 1 :, row] = np.nan
-        return read_only(table)
+        lines = [self._scores_at(pick) for pick in range(len(self))]
+        return read_only(np.reshape(lines, (len(self), len(self._state._pool))))
+
+    def _scores_at(self, pick: int) -> np.ndarray:
+        state, scores = self._state, np.full(len(self._state._pool), np.nan)
+        scores[state.candidates] = self._strategy._pick_scores(state, self._picks, pick)
+        scores[state.candidates[self._picks.chosen[:pick]]] = np.nan
+        return scores
+
+    def _reason(self, pick: int) -> Reason:
+        return self._strategy._explain(self._state, self._picks, pick)
 
     def why(self, pick: int = 0) -> str:
         """The strategy's rule and formula, with the numbers behind one pick."""
@@ -57,10 +64,10 @@ class Query:
         return len(self.rows)
 
     def __repr__(self) -> str:
-        return f"<Query by {self._strategy}: rows [{listing(self.rows)}]>"
+        return f"<Query by {self._strategy.name}: rows [{listing(self.rows)}]>"
 
     def _repr_html_(self) -> str:
         if len(self) == 0:
             return card("No row is left to ask about")
-        title = f"{self._strategy} asks for row{'s' * (len(self) > 1)} {listing(self.rows)}"
+        title = f"{self._strategy.name} asks for row{'s' * (len(self) > 1)} {listing(self.rows)}"
         return card(title, code=self.why())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +45,7 @@ class Rivals:
 
     def __init__(self, learner: Learner) -> None:
         self._learner, self._setting = learner, learner._setting
+        self.progress: Any = False
         self._alone: dict[Moment, Moment] = {}
         self._asked: dict[tuple[Moment, int], Query] = {}
         self._shadow = learner.at(0)
@@ -77,7 +79,9 @@ class Rivals:
         """`learner.ask(size)`, remembered, as a view previews the query that it then steps."""
         key = (learner._moments[-1], size)
         if key not in self._asked:
-            self._asked = dict(list(self._asked.items())[-2:]) | {key: learner.ask(size)}
+            self._asked = dict(list(self._asked.items())[-2:]) | {
+                key: learner.ask(size, progress=self.progress)
+            }
         return self._asked[key]
 
     def _count_runs(self) -> int:
@@ -121,7 +125,7 @@ class Rivals:
             return moment if agreed_so_far else twins[-1]
         if agreed_so_far and set(query.rows.tolist()) == set(event.rows):
             return moment
-        shadow.reveal(query.rows)
+        shadow.reveal(query)
         shadow.error()
         return shadow._moments[-1]
 

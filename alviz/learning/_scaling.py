@@ -29,5 +29,8 @@ class Scaling:
     def impute(self, X: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(X), self.fill, X)
 
+    def restore(self, X: np.ndarray) -> np.ndarray:
+        return X * self.scale + self.centre
+
     def apply(self, X: np.ndarray) -> np.ndarray:
         return read_only((self.impute(X) - self.centre) / self.scale)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from alviz._checks import RefusalError, whole_number
+from alviz._checks import RefusalError, read_only, whole_number
 from alviz._display import listing
 from alviz._random import Stream, generator
 from alviz.data._dataset import Dataset
 from alviz.data._features import matching_features
 from alviz.data._labels import label_array, sorted_classes
 from alviz.learning._fit import Fit
-from alviz.learning._history import Event
+from alviz.learning._history import Event, Points
 from alviz.learning._oracle import Oracle
 from alviz.learning._scaling import Scaling
 from alviz.models._likelihood import LikelihoodModel
@@ -77,10 +77,22 @@ class Setting:
         """The pool's classes, with any new ones among `labels`."""
         return sorted_classes([*self.pool.classes, *labels])
 
-    def fit(self, labels: dict[int, Any], previous: Fit | None) -> Fit:
+    def with_invented(self, invented: Points | None) -> np.ndarray:
+        """`X`, with the invented points in their rows. A row that was never told is NaN."""
+        if not invented:
+            return self.X
+        extra = np.full((max(invented) + 1 - len(self.X), self.X.shape[1]), np.nan)
+        extra[np.array(list(invented)) - len(self.X)] = self.scaling.apply(
+            np.array([*invented.values()])
+        )
+        return read_only(np.vstack([self.X, extra]))
+
+    def fit(
+        self, labels: dict[int, Any], previous: Fit | None, invented: Points | None = None
+    ) -> Fit:
         y = label_array(labels.values())
         classes = self.classes(labels.values())
-        X = self.X[list(labels)]
+        X = self.with_invented(invented)[list(labels)]
         return Fit(self.template, X, y, classes, previous, lambda: self._rehearse(classes))
 
     def _rehearse(self, classes: tuple[Any, ...]) -> None:

@@ -41,7 +41,6 @@ class CurvedModel(LikelihoodModel):
         self, X: np.ndarray, codes: np.ndarray, classes: np.ndarray, previous: Self | None
     ) -> None:
         """The best of several searches. A warm start could change which top is found."""
-        ridge, centre = self._penalty(X.shape[1])
         starts = self._starts(X, codes)
         self.classes_, self.n_features_in_, self.converged_ = classes, X.shape[1], True
         self.theta_ = starts[0]
@@ -49,7 +48,7 @@ class CurvedModel(LikelihoodModel):
             return
         table = (np.arange(len(classes))[:, None] == codes) / len(X)
         shares = np.broadcast_to(table, (len(starts), *table.shape))
-        loss = replace(self._loss(X, shares), ridge=ridge / len(X), centre=centre)
+        loss = self._with_ridge(self._loss(X, shares), X.shape[1], len(X))
         with np.errstate(all="ignore"):  # a trial step may leave the formula's domain
             usable = np.flatnonzero(np.isfinite(loss.evaluate(starts)[0]))
             if len(usable) == 0:
@@ -65,6 +64,13 @@ class CurvedModel(LikelihoodModel):
 
     def _loss(self, X: np.ndarray, shares: np.ndarray) -> CurvedLoss:
         return CurvedLoss(self._expand, X, shares)
+
+    def _ridge_matrix(self, n_parameters: int, n_features: int) -> np.ndarray:
+        return np.diag(self._penalty(n_features)[0])
+
+    def _with_ridge(self, loss: CurvedLoss, n_features: int, n: float) -> CurvedLoss:
+        ridge, centre = self._penalty(n_features)
+        return replace(loss, ridge=ridge / n, centre=centre)
 
     def _log_probabilities(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
         stack = log_softmax(self._logits(np.atleast_2d(theta), X)).mT

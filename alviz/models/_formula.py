@@ -117,7 +117,7 @@ class LogOdds:
                 total[:, i, j] += (weights[:, k] * _finite(entry)).sum(axis=1)
             return total + np.tril(total, -1).mT
 
-        by_class = slopes.reshape(len(slopes), -1, d, n_points)
+        by_class = slopes.reshape(len(slopes), len(self.logits), d, n_points)
         return Expansion(self.values(theta, X), by_class, bend if self.bends else None)
 
 

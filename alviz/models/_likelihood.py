@@ -38,6 +38,7 @@ class LikelihoodModel(ClassifierMixin, BaseEstimator, ABC):
     n_features_in_: int
 
     _standardize: ClassVar[bool] = True  # whether a Learner does so by default
+    _remedies: ClassVar[str] = "Use a ridge above 0, fewer parameters, or more varied data."
 
     def fit(self, X: Any, y: Any) -> Self:
         """Maximise the likelihood, less any ridge penalty."""
@@ -56,7 +57,7 @@ class LikelihoodModel(ClassifierMixin, BaseEstimator, ABC):
             )
             warnings.warn(
                 f"The likelihood has no single finite maximum: {cause}. theta_ is where the "
-                "search stopped. Use a ridge above 0, fewer parameters, or more varied data.",
+                f"search stopped. {self._remedies}",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -169,6 +170,18 @@ class LikelihoodModel(ClassifierMixin, BaseEstimator, ABC):
         loss = self._loss(X, counts / counts.sum(axis=(1, 2), keepdims=True))
         return minimise(loss, np.tile(start, (len(counts), 1)), tolerance=1e-10)
 
+    def _refit_many(self, X: np.ndarray, counts: np.ndarray, start: np.ndarray) -> np.ndarray:
+        """As `_fit_many`, for sets of one size, but with the model's ridge."""
+        n = counts[0].sum()
+        loss = self._with_ridge(self._loss(X, counts / n), X.shape[-1], n)
+        with np.errstate(all="ignore"):  # a trial step may leave a formula's domain
+            return minimise(loss, np.tile(start, (len(counts), 1)), tolerance=1e-9).theta
+
+    def _traces(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """tr I(x) for each row."""
+        factors = self._factors(theta, X)
+        return np.einsum("ndk,ndk->n", factors, factors)
+
     def _informations(self, thetas: np.ndarray, X: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Σ weight·I(x) for each of a stack of θ, as −E ∇²ℓ (Sourati et al., equation 11).
 
@@ -194,6 +207,14 @@ class LikelihoodModel(ClassifierMixin, BaseEstimator, ABC):
     @abstractmethod
     def _loss(self, X: np.ndarray, shares: np.ndarray) -> Problems:
         """−Σ share·log p(y | x, θ) for each table of `shares` (r, c, N)."""
+
+    @abstractmethod
+    def _ridge_matrix(self, n_parameters: int, n_features: int) -> np.ndarray:
+        """The Hessian of the penalty."""
+
+    @abstractmethod
+    def _with_ridge(self, loss: Any, n_features: int, n: float) -> Problems:
+        """A loss that is a mean over n pairs, with the penalty added."""
 
     @abstractmethod
     def _log_probabilities(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray: ...

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from alviz._display import count
 from alviz.models._likelihood import smoothed_frequencies
 from alviz.models._linear import LinearModel
 from alviz.models._softmax import log_softmax, multinomial_root
-from alviz.models._softmax_fit import fit_softmax
+from alviz.models._softmax_fit import fit_softmax, ridge_matrix
 from alviz.models._softmax_loss import SoftmaxLoss, softmax_curvature
 
 
@@ -81,6 +82,21 @@ class Logistic(LinearModel):
 
     def _loss(self, X: np.ndarray, shares: np.ndarray) -> SoftmaxLoss:
         return SoftmaxLoss(self._design(X), shares[:, 1:], shares.sum(axis=1))
+
+    def _ridge_matrix(self, n_parameters: int, n_features: int) -> np.ndarray:
+        width = self._width_of_design(n_features)
+        return ridge_matrix(n_parameters // width, width, self.ridge)
+
+    def _with_ridge(self, loss: SoftmaxLoss, n_features: int, n: float) -> SoftmaxLoss:
+        d = loss.shares.shape[1] * loss.design.shape[-2]
+        return replace(loss, penalty=self._ridge_matrix(d, n_features) / n)
+
+    def _traces(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """|φ(x)|²·Σ pₖ(1 − pₖ) over classes 1, 2, …, without forming the factors."""
+        design = self._design(X)
+        proba = np.exp(_log_softmax(theta, design))
+        others = (1 - np.eye(len(proba)))[1:] @ proba
+        return np.einsum("mn,mn->n", design, design) * np.einsum("kn,kn->n", proba[1:], others)
 
     def _log_probabilities(self, theta: np.ndarray, X: np.ndarray) -> np.ndarray:
         return _log_softmax(theta, self._design(X)).mT

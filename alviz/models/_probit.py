@@ -51,7 +51,7 @@ class Probit(LinearModel, CurvedModel):
     def _expand(self, theta: np.ndarray, X: np.ndarray) -> Expansion:
         """With a = φ(z)/Φ(z) and b = φ(z)/Φ(−z): η' = a + b and η'' = b(b − z) − a(a + z)."""
         design = self._design(X)
-        z, design = theta[:, None] @ design, design.reshape(-1, *design.shape[-2:])
+        z, design = theta[:, None] @ design, design if design.ndim == 3 else design[None]
         up, down, density = log_ndtr(z), log_ndtr(-z), -0.5 * (z**2 + np.log(2 * np.pi))
         a, b = np.exp(density - up), np.exp(density - down)
 

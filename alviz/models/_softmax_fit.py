@@ -31,6 +31,13 @@ def fit_softmax(
     return solved, exists
 
 
+def ridge_matrix(blocks: int, width: int, ridge: float) -> np.ndarray:
+    """The Hessian of the penalty on the sum-to-zero weights, which spares the intercepts."""
+    # scikit-learn penalises the one weight vector of a binary model, not its two halves.
+    coupling = np.eye(blocks) - (1 / (blocks + 1) if blocks > 1 else 0)
+    return np.kron(coupling, np.diag(np.arange(width) > 0) * ridge)
+
+
 def _fit_any(
     design: np.ndarray, codes: np.ndarray, start: np.ndarray, ridge: float
 ) -> tuple[np.ndarray, bool]:
@@ -46,13 +53,11 @@ def _fit_any(
             f"This fit has {blocks * width:,} unknowns, and Logistic takes {MAX_UNKNOWNS:,}. "
             "Use fewer features, or scikit-learn's LogisticRegression."
         )
-    # scikit-learn penalises the one weight vector of a binary model, not its two halves.
-    coupling = np.eye(blocks) - (1 / (blocks + 1) if blocks > 1 else 0)
     loss = SoftmaxLoss(
         design=design,
         shares=(np.arange(1, blocks + 1)[:, None] == codes)[None] / n,
         totals=np.full((1, n), 1 / n),
-        penalty=np.kron(coupling, np.diag(np.arange(width) > 0) * (ridge / n)),
+        penalty=ridge_matrix(blocks, width, ridge / n),
     )
     fits = minimise(loss, start.reshape(1, -1), _RIDGE_TOLERANCE if ridge > 0 else 1e-12)
     solved = fits.theta.reshape(blocks, width)

@@ -46,6 +46,7 @@ class Symbolic(CurvedModel):
     """
 
     _standardize = False
+    _remedies = "Pass a start= near the answer, or use a ridge above 0 or fewer parameters."
 
     def __init__(
         self,
@@ -193,9 +194,23 @@ class Symbolic(CurvedModel):
         if not self._odds.bends:  # the likelihood has one top
             return centre[None]
         # A fixed seed, so that the fit depends on the data alone.
-        noise = np.random.default_rng(0).normal(size=(_RANDOM_STARTS, len(centre)))
+        rng, shape = np.random.default_rng(0), (_RANDOM_STARTS, len(centre))
+        noise = rng.normal(size=shape)
         around = np.where(signs, centre * np.exp(noise), centre + noise)
-        return np.vstack([centre, np.where(centre == 0, 1, centre), around])
+        starts = [centre, np.where(centre == 0, 1, centre), around]
+        if self.start is None and len(X) > 1:  # a parameter is often a place, a width or a slope
+            sd = np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+            sizes = rng.choice(
+                np.concatenate([X.mean(axis=0), sd, 1 / sd]), (2 * shape[0], shape[1])
+            )
+            starts.append(np.where(signs, signs * np.abs(sizes), sizes))
+        return np.vstack(starts)
+
+    def _blind_direction(self, theta: np.ndarray, X: np.ndarray) -> str:
+        """Only if it is blind at every start too, as a θ that ran away sees nothing either."""
+        direction = super()._blind_direction
+        starts = self._starts(X, np.empty(0))
+        return direction(theta, X) if all(direction(start, X) for start in starts) else ""
 
     def _penalty(self, n_features: int) -> tuple[np.ndarray, np.ndarray]:
         centre = self._centre()

@@ -86,7 +86,8 @@ def cases(verdict: Verdict) -> Chart:
     """Each case of a search. The claim is about which side of the diagonal they lie on."""
     claim, sides = verdict.claim, verdict._trials[0].usable
     beyond = excess(claim, sides) > claim._margin
-    closest = np.reshape([verdict.measured, verdict.predicted], (-1, 2))[: min(len(sides), 1)]
+    closest = np.array([[verdict.measured, verdict.predicted]])
+    closest = closest[np.isfinite(closest).all(axis=1)]
     names = claim.names[::-1]
     if len(sides) and sides.min() > 0 and sides.max() > 50 * sides.min():
         sides, closest = np.log10(sides), np.log10(closest)

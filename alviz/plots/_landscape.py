@@ -43,6 +43,8 @@ def landscape(
 ) -> Landscape:
     """`height` over the grid `sides` (2, k), with a `spot` marked; by default the lowest."""
     heights = np.array([[height(x, y) for x in sides[0]] for y in sides[1]])
+    # Colour is spent on the half that is near the spot, or a steep hill's top would be one shade.
+    shades = np.nanquantile(heights, [0, 0.8] if spot is None else [0.5, 1])
     if spot is None:
         row, column = np.unravel_index(np.nanargmin(heights), heights.shape)
         spot = np.array([sides[0, column], sides[1, row]])
@@ -51,6 +53,7 @@ def landscape(
     surface = go.Surface(
         x=sides[0], y=sides[1], z=heights, colorscale="Viridis", showscale=False, opacity=0.92,
         contours_z={"show": True, "color": "white", "width": 1}, hovertemplate=hover,
+        cmin=shades[0], cmax=shades[1],
     )  # fmt: skip
     marker = go.Scatter3d(
         x=spot[:1], y=spot[1:], z=[height(*spot)], name=spot_name, mode="markers",
@@ -64,17 +67,30 @@ def landscape(
         paper_bgcolor="rgba(0,0,0,0)", font_color=MUTED, legend={"x": 0, "y": 1},
         scene=scene | {"aspectratio": {"x": 1.15, "y": 1.15, "z": 0.7}, "camera": _CAMERA},
     )  # fmt: skip
-    figure._still = _still(sides, heights, names, (*spot, height(*spot)), spot_name)
+    figure._still = _still(sides, heights, shades, names, (*spot, height(*spot)), spot_name)
     return figure
 
 
 def _still(
-    sides: np.ndarray, heights: np.ndarray, names: Sequence[str], spot: Any, spot_name: str
+    sides: np.ndarray,
+    heights: np.ndarray,
+    shades: np.ndarray,
+    names: Sequence[str],
+    spot: Any,
+    spot_name: str,
 ) -> StillFigure:
     """JupyterLab shows this too, until the pointer first enters it."""
     still = StillFigure(6.4, 4.8)
     ax: Any = still.add_subplot(projection="3d", computed_zorder=False, elev=32, azim=-45)
-    ax.plot_surface(*np.meshgrid(*sides), heights, cmap="viridis", linewidth=0, alpha=0.92)
+    ax.plot_surface(
+        *np.meshgrid(*sides),
+        heights,
+        cmap="viridis",
+        vmin=shades[0],
+        vmax=shades[1],
+        linewidth=0,
+        alpha=0.92,
+    )
     ax.plot(*spot, "o", color=STRATEGY, markeredgecolor="white", label=spot_name, zorder=5)
     for label, name in zip((ax.set_xlabel, ax.set_ylabel, ax.set_zlabel), names, strict=True):
         label(name, parse_math=False)

@@ -93,17 +93,17 @@ def proposal_chart(plane: Plane, setting: Setting, shape: Proposal) -> Chart:
 
 
 def cloud_chart(verdict: Verdict) -> Chart:
-    """The last two coordinates of each replicate's error, and where Theorem 2 says they lie."""
+    """The first two coordinates of each replicate's error, and where Theorem 2 says they lie."""
     setting, radius = verdict.setting, np.sqrt(stats.chi2.ppf(_LEVEL, 2))
     errors = np.empty((0, 2))
     if verdict.estimates is not None:
-        errors = np.sqrt(verdict.n) * (verdict.estimates - setting.theta)[:, -2:]
+        errors = np.sqrt(verdict.n) * (verdict.estimates - setting.theta)[:, :2]
         errors = errors[~np.isnan(errors[:, 0])]
 
     def outline(setting: Setting, which: str = "covariance") -> np.ndarray:
         try:
             setting.covariance  # noqa: B018 - a singular design has neither ellipse
-            return ellipse(np.zeros(2), getattr(setting, which)[-2:, -2:], radius)
+            return ellipse(np.zeros(2), getattr(setting, which)[:2, :2], radius)
         except PremiseError:
             return np.empty((0, 2))
 
@@ -111,7 +111,7 @@ def cloud_chart(verdict: Verdict) -> Chart:
     sandwich = passive[:0] if setting.oracle is None else outline(setting, "sandwich")
     label = f"predicted to hold {_LEVEL:.0%}"
     if len(errors) and len(predicted):
-        distances = np.vecdot(errors @ np.linalg.inv(setting.covariance[-2:, -2:]), errors)
+        distances = np.vecdot(errors @ np.linalg.inv(setting.covariance[:2, :2]), errors)
         label += f", and holds {np.mean(distances < radius**2):.0%}"
     # The axes follow the passive ellipse and grow only by doubling, so a change of q shows.
     unit = 1.4 * np.abs(passive if len(passive) else predicted).max(initial=1e-9)
@@ -122,6 +122,6 @@ def cloud_chart(verdict: Verdict) -> Chart:
         Layer("dashes", passive, INK, "the same, if q were p"),
         Layer("dashes", sandwich, YOU, "sandwich formula"),
     ]
-    first, second = setting.model._parameter_names(len(setting.theta))[-2:]
+    first, second = setting.model._parameter_names(len(setting.theta))[:2]
     names = (f"√n · error in {first}", f"√n · error in {second}")
     return Chart("The cloud of estimates", names, ((-reach, reach),) * 2, layers)

@@ -5,7 +5,27 @@ Pass a Learner one of `names()`, one of these classes with its options, or a fun
 """
 
 from alviz.strategies._baselines import Entropy, Margin, Random
-from alviz.strategies._hoi import Hoi
+from alviz.strategies._chaudhuri import Chaudhuri
+from alviz.strategies._greedy import Bait, Hoi, SettlesCraven
+from alviz.strategies._mutual_information import MutualInformation
 from alviz.strategies._registry import names
+from alviz.strategies._submodular import HoiSubmodular
+from alviz.strategies._tables import costs, table
+from alviz.strategies._trace import Fukumizu, ZhangOles
 
-__all__ = ["Entropy", "Hoi", "Margin", "Random", "names"]
+__all__ = [
+    "Bait",
+    "Chaudhuri",
+    "Entropy",
+    "Fukumizu",
+    "Hoi",
+    "HoiSubmodular",
+    "Margin",
+    "MutualInformation",
+    "Random",
+    "SettlesCraven",
+    "ZhangOles",
+    "costs",
+    "names",
+    "table",
+]

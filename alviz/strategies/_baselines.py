@@ -35,7 +35,9 @@ class _Uncertainty(Strategy):
     def _score(self, state: State) -> np.ndarray:
         return self._of(state.proba[state.candidates])
 
-    def _score_points(self, state: State, points: np.ndarray) -> np.ndarray:
+    def _score_points(
+        self, state: State, picks: Picks, pick: int, points: np.ndarray
+    ) -> np.ndarray:
         return self._of(state._fit().proba(points))
 
     def _explain(self, state: State, picks: Picks, pick: int) -> Reason:

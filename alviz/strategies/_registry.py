@@ -5,12 +5,29 @@ from typing import Any
 
 from alviz._checks import look_up
 from alviz.strategies._baselines import Entropy, Margin, Random
+from alviz.strategies._chaudhuri import Chaudhuri
 from alviz.strategies._function import FunctionStrategy
-from alviz.strategies._hoi import Hoi
+from alviz.strategies._greedy import Bait, Hoi, SettlesCraven
+from alviz.strategies._mutual_information import MutualInformation
 from alviz.strategies._strategy import Strategy
+from alviz.strategies._submodular import HoiSubmodular
+from alviz.strategies._trace import Fukumizu, ZhangOles
 
 STRATEGIES: dict[str, Callable[[], Strategy]] = {
-    kind.name: kind for kind in (Random, Entropy, Margin, Hoi)
+    kind.name: kind
+    for kind in (
+        Random,
+        Entropy,
+        Margin,
+        Fukumizu,
+        ZhangOles,
+        SettlesCraven,
+        Hoi,
+        HoiSubmodular,
+        Chaudhuri,
+        Bait,
+        MutualInformation,
+    )
 }
 
 

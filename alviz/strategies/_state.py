@@ -18,6 +18,7 @@ class Fitted(Protocol):
     """A model fitted to the told labels."""
 
     model: Any
+    trained: bool
 
     def proba(self, X: np.ndarray) -> np.ndarray: ...
 
@@ -53,6 +54,14 @@ class State:
     _fit: Callable[[], Fitted] = field(repr=False)
     _seed: int = field(repr=False)
     _place: int = field(repr=False)
+    _inventing: bool = field(default=False, repr=False)
+    _pool_size: int | None = field(default=None, repr=False)  # later rows of X were invented
+    _to_model_units: Callable[[np.ndarray], np.ndarray] = field(default=np.asarray, repr=False)
+    _report: Callable[[int, int], None] = field(default=lambda done, total: None, repr=False)
+
+    @property
+    def _pool(self) -> np.ndarray:
+        return self.X[: self._pool_size]
 
     @cached_property
     def model(self) -> Any:

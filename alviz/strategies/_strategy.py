@@ -17,10 +17,33 @@ _TIE = 1e-12
 
 
 class Picks(NamedTuple):
-    """Positions among the candidates, and their scores: one line a pick, or one line for all."""
+    """A strategy's batch.
+
+    Attributes
+    ----------
+    chosen
+        Positions among the candidates; empty if the points are invented.
+    scores
+        The candidates' scores: a line for the first pick, or one for each.
+    points
+        Invented points, in the model's units.
+    detail
+        What the strategy needs to explain itself later.
+    """
 
     chosen: np.ndarray
     scores: np.ndarray
+    points: np.ndarray | None = None
+    detail: Any = None
+
+
+class Source(NamedTuple):
+    """A strategy's line in Table 1: the traits that the paper gives it, and those that we add."""
+
+    where: str
+    objective: str
+    paper: str
+    added: str = ""
 
 
 class Reason(NamedTuple):
@@ -38,6 +61,9 @@ class Strategy(ABC):
     needs: ClassVar[Literal["nothing", "probabilities", "likelihood"]] = "probabilities"
     max_classes: ClassVar[int | None] = None
     max_batch: ClassVar[int | None] = None
+    source: ClassVar[Source | None] = None
+    rescores: ClassVar[bool] = False  # each pick changes the scores, which are then found on demand
+    samples: ClassVar[bool] = False  # the scores are chances, which a view shows as sizes
 
     def _check(self, model: Any, n_classes: int, n_features: int) -> None:
         """Refuse a model or a problem that this strategy cannot work with."""
@@ -66,13 +92,27 @@ class Strategy(ABC):
         scores = self._score(state)
         return Picks(best(scores, size, state._lots), scores[None])
 
-    def _score_points(self, state: State, points: np.ndarray) -> np.ndarray | None:
-        """First-pick scores away from the pool, for the score map; None if they are undefined."""
-        return None
-
-    @abstractmethod
     def _score(self, state: State) -> np.ndarray:
-        """One score for each candidate, at the first pick. Higher is better."""
+        """One score for each candidate, higher being better, unless `_select` is overridden."""
+        raise NotImplementedError
+
+    def _invents(self, generated: bool) -> bool:
+        """Whether it asks about points of its own, given whether the problem is a generated one."""
+        return False
+
+    def _pick_scores(self, state: State, picks: Picks, pick: int) -> np.ndarray:
+        if self.rescores and pick > 0:
+            return self._later_scores(state, picks, pick)
+        return picks.scores[min(pick, len(picks.scores) - 1)]
+
+    def _later_scores(self, state: State, picks: Picks, pick: int) -> np.ndarray:
+        return np.asarray(self._score_points(state, picks, pick, state.X[state.candidates]))
+
+    def _score_points(
+        self, state: State, picks: Picks, pick: int, points: np.ndarray
+    ) -> np.ndarray | None:
+        """The scores at one pick of any points, for the score map; None if they are undefined."""
+        return None
 
     @abstractmethod
     def _explain(self, state: State, picks: Picks, pick: int) -> Reason: ...
@@ -89,3 +129,14 @@ def best(scores: np.ndarray, size: int, lots: Callable[[], np.ndarray]) -> np.nd
     ranked = scores[leaders]
     level = np.cumsum(~np.isclose(ranked[1:], ranked[:-1], rtol=_TIE, atol=0))
     return leaders[np.lexsort((lots()[leaders], np.append(0, level)))][:size]
+
+
+def best_of_the_rest(scores: np.ndarray, chosen: list[int], state: State) -> int:
+    """The next pick of a greedy batch. `scores` is overwritten."""
+    scores[chosen] = np.nan
+    return int(best(scores, 1, state._lots)[0])
+
+
+def drawn(log_weights: np.ndarray, size: int, state: State) -> np.ndarray:
+    """A draw without replacement, each pick in proportion to the weights that are left."""
+    return np.argsort(-log_weights - state.rng.gumbel(size=len(log_weights)))[:size]

@@ -71,3 +71,22 @@ def test_points_are_taken_as_they_are():
 def test_bad_settings(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make_setting(**options)
+
+
+def test_a_grid_that_cannot_resolve_the_boundary_gives_way_or_warns():
+    def setting(variance):
+        return make_setting(
+            theta=[0.5, 6, 0, 0], q=stats.multivariate_normal(np.zeros(3), variance)
+        )
+
+    sample = np.random.default_rng(0).normal(0, 2, size=(1_000_000, 3))
+    made = setting(4)
+    expected = fisher.fir(fisher.information("logistic", made.theta, sample), made.information_p)
+    assert fisher.fir(made.information_q, made.information_p) == pytest.approx(expected, rel=0.03)
+    with pytest.warns(UserWarning, match="only roughly"):
+        setting(10_000)
+
+
+def test_the_default_q_follows_p():
+    q = make_setting(theta=[-10, 0.2], p=stats.norm(50, 10)).q
+    assert q.weights @ q.points == pytest.approx(60, rel=1e-4)

@@ -129,3 +129,13 @@ def test_ten_times_the_replicates_need_no_more_working_memory():
 def test_mistakes_are_named(run, message):
     with pytest.raises((TypeError, ValueError), match=message):
         run()
+
+
+@pytest.mark.parametrize(("value", "outcome"), [(np.inf, "fails"), (np.nan, "inconclusive")])
+def test_a_search_does_not_look_away_from_infinity_or_nan(value, outcome):
+    claim = Claim(
+        "c", lambda x: value if x > 0 else 0, 1, relation="<=", cases=lambda run: run.rng.normal()
+    )
+    verdict = alviz.verify(claim, replicates=300)
+    assert verdict.outcome == outcome
+    assert alviz.plot(verdict)._repr_png_()

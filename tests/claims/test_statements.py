@@ -17,8 +17,9 @@ from alviz.claims._laws import ChiSquareMixture, distance
 from alviz.claims._replicates import Replicates
 from alviz.claims._setting import make_setting
 from alviz.fisher._surrogate import score_vectors, surrogate_of_sets
+from alviz.strategies._literal import surrogate as plain_surrogate
 from benchmarks.calibration import outcomes
-from tests.reference import POOL, THETA, plain_surrogate, symbolic
+from tests.reference import POOL, THETA, symbolic
 
 CLAIMS = [alviz.claim(name) for name in alviz.claims.names()]
 SIMULATED = [claim for claim in CLAIMS if claim.expected == "holds" and not claim.cases]
@@ -136,6 +137,8 @@ def test_the_rate_comes_from_the_simulation_and_not_from_the_claim():
     [
         ("delta-method", {"g": lambda a, b, c: (a - 0.5) ** 2}, "second-order"),
         ("delta-method-second-order", {"g": lambda a, b, c: a}, "not zero"),
+        ("delta-method", {"g": lambda a, b, c: sp.Abs(a - 0.5)}, "kink"),
+        ("fir-bound", {"oracle": lambda X: X[:, 0] > 0}, "no best fit"),
         ("ratio-case-2", {"model": "logistic"}, "never does in a logistic"),
         ("ratio-case-1", {"model": "radial", "x": [0.3, -0.2]}, "ratio-case-2"),
         ("fir-bound", {"q": [[0, 0], [1, 1], [2, 2]]}, "(A8)"),
@@ -200,3 +203,14 @@ def test_laws_against_scipy():
     np.testing.assert_allclose(mixture.cdf(grid), stats.chi2(3).cdf(grid), atol=0.002)
     gap, _ = distance(sample, stats.norm())
     assert gap == pytest.approx(stats.kstest(sample, "norm").statistic)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("fir-plug-in", {"beta": 10_000}),
+        ("central-limit-theorem", {"theta": [-17, 1, 0], "q": "p"}),
+    ],
+)
+def test_a_limit_that_is_very_far_off_is_not_refuted(name, options):
+    assert alviz.verify(name, replicates=500, **options).outcome == "inconclusive"

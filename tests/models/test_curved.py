@@ -177,3 +177,13 @@ def test_scikit_learn_can_tune_it():
 def test_mistakes_are_named(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+def test_parameters_on_the_scale_of_the_data_are_found_without_a_start():
+    scale = sp.Symbol("s", positive=True)
+    chance = 0.1 + 0.8 / (1 + sp.exp((a - u) / scale))
+    model = Symbolic(probabilities=[1 - chance, chance], theta=[a, scale], x=u)
+    rng = np.random.default_rng(0)
+    X = rng.uniform(300, 700, size=(2_000, 1))
+    y = rng.random(2_000) < model.probabilities([500, 50], X)[:, 1]
+    assert model.fit(X, y).theta_ == pytest.approx([500, 50], abs=12)

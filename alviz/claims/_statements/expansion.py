@@ -12,7 +12,7 @@ import numpy as np
 from alviz._display import listing
 from alviz.claims._laws import ChiSquareMixture
 from alviz.claims._replicates import Replicates
-from alviz.claims._setting import Setting
+from alviz.claims._setting import PremiseError, Setting
 from alviz.claims._statements.common import ONE_SQUARE, centred_normal, from_covariance
 
 
@@ -95,11 +95,22 @@ def expand_g(setting: Setting) -> Expanded:
     if not np.isfinite(at_truth).all():
         raise ValueError("g, or one of its first two derivatives, is undefined at θ₀.")
     value, d = compiled(symbols, [formula]), len(symbols)
-    return Expanded(
+    expanded = Expanded(
         lambda thetas: value(*thetas.T)[0] - np.full(len(thetas), at_truth[0]),
         at_truth[1 : d + 1],
         at_truth[d + 1 :].reshape(d, d),
     )
+    # At a kink sympy reports one slope, and the changes on the two sides do not cancel.
+    steps = np.diag(1 + np.abs(setting.theta))
+    near, nearer = (
+        np.abs(
+            expanded.change(setting.theta + h * steps) + expanded.change(setting.theta - h * steps)
+        )
+        for h in (1e-4, 1e-5)
+    )
+    if (nearer > near / 30 + 1e-12 * (1 + abs(at_truth[0]))).any():
+        raise PremiseError("g has a kink or a jump at θ₀, and the theorem is about a smooth g.")
+    return expanded
 
 
 def _place(name: str, names: list[str]) -> Any:

@@ -19,7 +19,10 @@ def at_sloping_pair(setting: Setting) -> Expanded:
         x = p.points[np.argmax(p.weights * traces)]
     pair = _at(setting, x)
     if pair.is_flat:
-        raise PremiseError(f"The score is zero at x = ({listing(x)}), so this is ratio-case-2.")
+        raise PremiseError(
+            f"The score is zero at x = ({listing(x)}). Either its probability rounds to 1, or this "
+            "is a case for ratio-case-2."
+        )
     return pair
 
 

@@ -1,0 +1,59 @@
+"""Refitting a model for every way that some unlabelled points might be labelled."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import entr
+
+from alviz.models._likelihood import LikelihoodModel
+
+_CHUNK_ENTRIES = 200_000
+
+
+class Lookahead(NamedTuple):
+    """A fitted model, with the points and the class positions that it was fitted to."""
+
+    model: LikelihoodModel
+    X: np.ndarray
+    codes: np.ndarray
+
+    def refits(
+        self, batch: np.ndarray, labels: np.ndarray, points: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """θ (points, classes, d) once `batch` has `labels`, and a point each class; in chunks."""
+        model, classes = self.model, len(self.model.classes_)
+        X, codes = np.vstack([self.X, batch]), np.append(self.codes, labels)
+        known = np.arange(classes)[:, None] == codes
+        start = model._refit_many(X, known[None], model.theta_)[0] if len(batch) else model.theta_
+        tables = np.concatenate([np.tile(known, (classes, 1, 1)), np.eye(classes)[..., None]], 2)
+        size = max(1, _CHUNK_ENTRIES // (classes * len(start) * max(len(X), len(start))))
+        for first in range(0, len(points), size):
+            extra = np.repeat(points[first : first + size], classes, axis=0)[:, None]
+            sets = np.concatenate([np.broadcast_to(X, (len(extra), *X.shape)), extra], axis=1)
+            counts = np.tile(tables, (len(extra) // classes, 1, 1))
+            thetas = model._refit_many(sets, counts, start)
+            yield slice(first, first + size), thetas.reshape(-1, classes, len(start))
+
+    def entropy_falls(
+        self, batch: np.ndarray, labels: np.ndarray, points: np.ndarray, rest: np.ndarray
+    ) -> np.ndarray:
+        """H(rest) − H(rest | the batch's labels, and one point's), shape (points, classes).
+
+        H adds up the label entropies of the rows of `rest`, which starts with `points`; each of
+        those is left out of its own sum.
+        """
+        model, classes = self.model, len(self.model.classes_)
+        before = entr(model._predict_proba(rest)).sum(axis=1)
+        falls, size = (
+            np.empty((len(points), classes)),
+            max(1, _CHUNK_ENTRIES // (len(rest) * classes**2)),
+        )
+        for part, thetas in self.refits(batch, labels, points):
+            for first in range(0, len(thetas), size):
+                some = thetas[first : first + size]
+                logs = model._log_probabilities(some.reshape(-1, some.shape[2]), rest).mT
+                fall = (before + (np.exp(logs) * logs).sum(axis=1)).reshape(len(some), classes, -1)
+                own = part.start + first + np.arange(len(some))
+                falls[own] = fall.sum(axis=2) - fall[np.arange(len(some)), :, own]
+        return falls

@@ -1,0 +1,22 @@
+"""Telling the user how far a long choice has got."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+Report = Callable[[int, int], None]
+
+
+def as_report(progress: Any, name: str) -> Report:
+    """A function of (done, total), from the user's own or from True or False."""
+    if callable(progress):
+        return progress
+    if not isinstance(progress, bool):
+        raise TypeError(f"progress must be True, False or a function, not {progress!r}.")
+
+    def report(done: int, total: int) -> None:
+        if progress:
+            end = "\n" if done == total else ""
+            print(f"\r{name}: step {done} of {total}", end=end, file=sys.stderr, flush=True)
+
+    return report

@@ -1,0 +1,74 @@
+"""Sampling from the optimal design (Sourati et al., Algorithm 6)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alviz._checks import real_number
+from alviz.fisher._design import SaturatedError, design_of
+from alviz.strategies._fisher import FisherStrategy, factors_of
+from alviz.strategies._state import State
+from alviz.strategies._strategy import Picks, Reason, Source, drawn
+
+_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Chaudhuri(FisherStrategy):
+    """Draw rows from λ·q + (1 − λ)·uniform, where q has the least FIR on the candidates.
+
+    The scores are those chances. The paper draws with replacement; here a row holds one label, so
+    the draw is without.
+
+    Parameters
+    ----------
+    mixing : float, optional
+        λ. By default the paper's 1 − k^(−1/6) for a batch of k, which is 0 for one row at a time:
+        that is plain random sampling.
+    """
+
+    mixing: float | None = None
+
+    name = "chaudhuri"
+    source = Source("Chaudhuri et al.; Algorithm 6", "(26)", "probabilistic pool single batch")
+    samples = True
+
+    def __post_init__(self) -> None:
+        if self.mixing is not None:
+            real_number(self.mixing, "mixing (λ)", high=1)
+
+    def _share(self, size: int) -> float:
+        return 1 - size ** (-1 / 6) if self.mixing is None else self.mixing
+
+    def _select(self, state: State, size: int) -> Picks:
+        n, share, design = len(state.candidates), self._share(size), None
+        chances = np.full(n, 1 / n)
+        if share > 0:
+            try:
+                design = design_of(factors_of(state, state.X[state.candidates]), _TOLERANCE)
+                chances = share * design.weights + (1 - share) * chances
+            except SaturatedError:
+                pass  # every design is then as good as the uniform one, and `why` says so
+        log_chances = np.log(np.maximum(chances, 1e-300))
+        return Picks(drawn(log_chances, size, state), chances[None], detail=design)
+
+    def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
+        n, share, design = len(state.candidates), self._share(len(picks.chosen)), picks.detail
+        position, weight = picks.chosen[pick], 1 / n
+        if design is not None:
+            weight = design.weights[position]
+            rule = (
+                f"It was drawn by lot, favouring the design q with the least FIR: {design.fir:.4g} "
+                f"on {np.count_nonzero(design.weights):,} rows, where uniform has {design.rank}. "
+                f"{design.note}"
+            )
+        elif share > 0:
+            rule = "It was drawn by lot: the model is certain of every row, so no design is best."
+        else:
+            rule = "λ is 0, so this is plain random sampling. "
+            rule += "The paper's λ = 1 − k^(−1/6) is 0 for a batch of one." * (self.mixing is None)
+        return Reason(
+            rule.strip(),
+            "chance = λ·q(x) + (1 − λ) / rows",
+            f"{share:.3g}·{weight:.3g} + {1 - share:.3g} / {n:,} = {picks.scores[0, position]:.3g}",
+        )

@@ -1,0 +1,48 @@
+"""What the strategies that use Fisher information share."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from alviz._checks import RefusalError
+from alviz.fisher._information import check_factor_size, summed_information
+from alviz.models._likelihood import LikelihoodModel
+from alviz.strategies._state import State
+from alviz.strategies._strategy import Strategy
+
+
+class FisherStrategy(Strategy):
+    needs = "likelihood"
+    max_parameters: ClassVar[int | None] = 2_000
+
+    def _check(self, model: Any, n_classes: int, n_features: int) -> None:
+        super()._check(model, n_classes, n_features)
+        d = model._count_parameters(n_classes, n_features)
+        if d > (self.max_parameters or d):
+            raise RefusalError(
+                f"{self.name} solves many d x d systems, and this model has d = {d:,} parameters; "
+                f"the limit is {self.max_parameters:,}. Use fewer features."
+            )
+
+
+def fitted(state: State) -> tuple[LikelihoodModel, np.ndarray]:
+    """The model and its θ̂. Until a second class is known to exist, that of an undecided one."""
+    model = state._fit().model
+    if model.theta_.size:
+        return model, model.theta_
+    return model, np.zeros(model._count_parameters(2, state.X.shape[1]))
+
+
+def factors_of(state: State, points: np.ndarray) -> np.ndarray:
+    model, theta = fitted(state)
+    check_factor_size(len(points), len(theta), model._count_classes(len(theta), points.shape[1]))
+    return model._factors(theta, points)
+
+
+def pool_of(state: State, delta: float) -> tuple[np.ndarray, np.ndarray]:
+    """The candidates' factors, and Î(pool) over them (Sourati et al., equation 30)."""
+    factors = factors_of(state, state.X[state.candidates])
+    mean = summed_information(factors) / len(factors)
+    return factors, mean + delta * np.eye(len(mean))

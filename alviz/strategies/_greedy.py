@@ -1,0 +1,166 @@
+"""Strategies that minimise the FIR of the batch itself (Sourati et al., objective 31)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from alviz._checks import real_number
+from alviz.fisher._greedy import (
+    GrowingBatch,
+    fir_with_each,
+    trace_after_adding,
+    trace_after_removing,
+)
+from alviz.fisher._information import summed_information
+from alviz.strategies._fisher import FisherStrategy, factors_of, pool_of
+from alviz.strategies._state import State
+from alviz.strategies._strategy import Picks, Reason, Source, best, best_of_the_rest
+
+
+@dataclass(frozen=True)
+class SettlesCraven(FisherStrategy):
+    """Ask about the k rows x with the least FIR = tr[Î(x)⁻¹·Î(pool)], each taken alone.
+
+    This is Algorithm 4 of Sourati et al. Î is the mean Fisher information plus `delta`·Id, and
+    Î(pool) is over the candidates. The scores are −FIR.
+    """
+
+    delta: float = 0.01
+
+    name = "settles-craven"
+    source = Source("Settles and Craven; Algorithm 4", "(31)", "deterministic pool single batch")
+
+    def __post_init__(self) -> None:
+        real_number(self.delta, "delta", strict=True)
+
+    def _score(self, state: State) -> np.ndarray:
+        factors, target = pool_of(state, self.delta)
+        return -fir_with_each(factors, target, 1, target, self.delta)
+
+    def _score_points(
+        self, state: State, picks: Picks, pick: int, points: np.ndarray
+    ) -> np.ndarray:
+        return -self._fir(state, picks.chosen[:0], factors_of(state, points))
+
+    def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
+        return self._reason(
+            state, picks, pick, picks.chosen[:0],
+            "Ask where one label's Fisher information Î best covers the pool's: the least FIR. "
+            "The other picks are ignored.",
+            "FIR = tr[Î(x)⁻¹·Î(pool)]",
+        )  # fmt: skip
+
+    def _fir(self, state: State, earlier: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        pool, target = pool_of(state, self.delta)
+        batch_sum = summed_information(pool[earlier])
+        return fir_with_each(factors, batch_sum, len(earlier) + 1, target, self.delta)
+
+    def _reason(
+        self, state: State, picks: Picks, pick: int, earlier: np.ndarray, rule: str, formula: str
+    ) -> Reason:
+        own = factors_of(state, state.X[state.candidates[picks.chosen[[pick]]]])
+        idle, ratio = self._fir(state, earlier, np.concatenate([0 * own, own]))
+        working = f"{idle:.4g} (were x uninformative) − {idle - ratio:.4g} (its gain) = {ratio:.4g}"
+        return Reason(rule, formula, working)
+
+
+@dataclass(frozen=True)
+class Hoi(SettlesCraven):
+    """Grow a batch S by the row x with the least FIR = tr[Î(S + x)⁻¹·Î(pool)].
+
+    This is Algorithm 5 of Sourati et al. Î is the mean Fisher information plus `delta`·Id. Î(pool)
+    is over the candidates and stays fixed within a batch (equation 31). The labelled rows enter
+    only through the fitted θ (equation 40). The scores are −FIR.
+    """
+
+    name = "hoi"
+    source = Source("Hoi et al.; Algorithm 5", "(31)", "deterministic pool single batch")
+    rescores = True
+
+    def _select(self, state: State, size: int) -> Picks:
+        factors, target = pool_of(state, self.delta)
+        batch_sum, chosen = np.zeros_like(target), list[int]()
+        for pick in range(size):
+            scores = -fir_with_each(factors, batch_sum, pick + 1, target, self.delta)
+            if pick == 0:
+                first = scores.copy()
+            chosen.append(best_of_the_rest(scores, chosen, state))
+            batch_sum += factors[chosen[-1]] @ factors[chosen[-1]].T
+            state._report(pick + 1, size)
+        return Picks(np.array(chosen), first[None])
+
+    def _score_points(
+        self, state: State, picks: Picks, pick: int, points: np.ndarray
+    ) -> np.ndarray:
+        return -self._fir(state, picks.chosen[:pick], factors_of(state, points))
+
+    def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
+        return self._reason(
+            state, picks, pick, picks.chosen[:pick],
+            "Ask where the batch's Fisher information Î best covers the pool's: the least FIR.",
+            "FIR = tr[Î(batch + x)⁻¹·Î(pool)]",
+        )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Bait(FisherStrategy):
+    """Lower tr[(ridge·Id + Σ I(x))⁻¹·Î(pool)], summing over the labelled rows and the batch.
+
+    It picks 2k rows greedily and then drops the k that are missed least, after Ash et al. (2021).
+    Unlike `Hoi`, it knows what the labelled rows already tell. Î(pool) is the candidates' mean
+    information plus `delta`·Id. The scores are minus that trace, given the kept picks so far.
+    """
+
+    ridge: float = 1.0
+    delta: float = 0.01
+
+    name = "bait"
+    source = Source(
+        "after Ash et al. (2021)", "left side of (40)", "", "deterministic pool single batch"
+    )
+    rescores = True
+
+    def __post_init__(self) -> None:
+        real_number(self.ridge, "ridge", strict=True)
+        real_number(self.delta, "delta")
+
+    def _select(self, state: State, size: int) -> Picks:
+        factors, target = pool_of(state, self.delta)
+        batch, chosen = GrowingBatch(factors, self._known(state), target), list[int]()
+        first, forward = -batch.traces(), min(2 * size, len(factors))
+        for pick in range(forward):
+            chosen.append(best_of_the_rest(-batch.traces(), chosen, state))
+            batch.add(chosen[-1])
+            state._report(pick + 1, 2 * forward - size)
+        base = batch.base
+        while len(chosen) > size:
+            traces = trace_after_removing(factors[chosen], base, target)
+            # Of equal rows the later pick goes.
+            dropped = factors[chosen.pop(best(-traces, 1, lambda: -np.arange(len(chosen)))[0])]
+            base -= dropped @ dropped.T
+            state._report(2 * forward - len(chosen), 2 * forward - size)
+        return Picks(np.array(chosen), first[None])
+
+    def _score_points(
+        self, state: State, picks: Picks, pick: int, points: np.ndarray
+    ) -> np.ndarray:
+        return -self._traces(state, picks.chosen[:pick], factors_of(state, points))
+
+    def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
+        own = factors_of(state, state.X[state.candidates[picks.chosen[[pick]]]])
+        before, after = self._traces(state, picks.chosen[:pick], np.concatenate([0 * own, own]))
+        return Reason(
+            "Ask where a label adds most to what the labelled rows and the batch already tell. "
+            "Twice as many rows were picked, and those missed least were dropped again.",
+            "tr[(ridge·Id + Σ I over labelled, batch and x)⁻¹·Î(pool)]",
+            f"{before:.4g} (without x) − {before - after:.4g} (its gain) = {after:.4g}",
+        )
+
+    def _known(self, state: State) -> np.ndarray:
+        known = summed_information(factors_of(state, state.X[state.labelled]))
+        return known + self.ridge * np.eye(len(known))
+
+    def _traces(self, state: State, earlier: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        pool, target = pool_of(state, self.delta)
+        base = self._known(state) + summed_information(pool[earlier])
+        return trace_after_adding(factors, base, target)

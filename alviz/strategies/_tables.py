@@ -1,0 +1,119 @@
+"""Tables 1 and 2 of Sourati et al.: the first read off the registry, the second measured."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from alviz._checks import look_up
+from alviz.models._logistic import Logistic
+from alviz.strategies import _literal
+from alviz.strategies._registry import STRATEGIES
+from alviz.strategies._state import State
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_TRAITS = ("probabilistic", "deterministic", "pool", "synthesis", "single", "batch")
+_SIZES = ("pool size N", "parameters d", "batch size k")
+_LABELLED = 20
+_GROWTH = (1, 2, 4)
+
+# The leading power of N, d and k in the paper's Table 2, and the smallest sizes that we time the
+# literal and the fast version at. Each is as large as keeps the whole table to a few seconds.
+_Sizes = tuple[int, int, int]
+_COSTS: dict[str, tuple[tuple[Any, ...], _Sizes, _Sizes]] = {
+    "entropy": ((1, 1, 0), (40, 32, 2), (10_000, 16, 4)),
+    "mutual-information": ((1, 1, "exponential"), (6, 3, 1), (50, 6, 1)),
+    "zhang-oles": ((1, 1, 0), (80, 32, 2), (10_000, 16, 4)),
+    "settles-craven": ((1, 3, 1), (20, 48, 2), (5_000, 24, 4)),
+    "hoi": ((1, 3, 2), (20, 48, 2), (2_500, 24, 4)),
+    "hoi-submodular": (("", "", ""), (12, 16, 2), (400, 16, 4)),
+    "bait": (("", "", ""), (20, 48, 1), (2_500, 24, 4)),
+    "chaudhuri": ((2, 5, 0), (24, 4, 2), (500, 5, 4)),
+}
+
+
+def table() -> DataFrame:
+    """The paper's Table 1, for every strategy that it discusses or that extends one.
+
+    "paper" marks what the paper's algorithm does, and "alviz" what this package adds.
+    """
+    from pandas import DataFrame
+
+    rows = {}
+    for name, make in STRATEGIES.items():
+        if source := make().source:
+            marks = dict.fromkeys(source.paper.split(), "paper")
+            marks |= dict.fromkeys(source.added.split(), "alviz")
+            rows[name] = {"source": source.where, "objective": source.objective}
+            rows[name] |= {trait: marks.get(trait, "") for trait in _TRAITS}
+    return DataFrame.from_dict(rows, orient="index")
+
+
+def costs(strategies: Iterable[str] | str | None = None) -> DataFrame:
+    """The paper's Table 2, measured now on this machine, which takes a few seconds.
+
+    Each entry is the slope of log time against the log of one size, as that size grows fourfold,
+    for binary logistic regression. "paper" is the leading power in its table, "literal" is its
+    pseudocode, and "fast" is what a Learner runs. Fixed costs flatten the slopes at these sizes, so
+    read them as lower than the limit. `attrs["timings"]` has every time that was taken.
+    """
+    from pandas import DataFrame, MultiIndex
+
+    wanted = [strategies] if isinstance(strategies, str) else strategies or _COSTS
+    keys = {name: name for name in _COSTS}
+    rows, timings = {}, []
+    for name in (look_up(name, keys, "timed strategy") for name in wanted):
+        powers, *smallest = _COSTS[name]
+        row = []
+        for axis, power in enumerate(powers):
+            row.append(power)
+            for version, base in zip(("literal", "fast"), smallest, strict=True):
+                sizes = [
+                    np.multiply(base, [g if i == axis else 1 for i in range(3)]) for g in _GROWTH
+                ]
+                seconds = [_seconds(_job(name, version, *size)) for size in sizes]
+                row.append(round(np.polyfit(np.log(_GROWTH), np.log(seconds), 1)[0], 1) + 0)
+                timings += [
+                    {"strategy": name, "version": version, "seconds": taken}
+                    | dict(zip("Ndk", size.tolist(), strict=True))
+                    for size, taken in zip(sizes, seconds, strict=True)
+                ]
+        rows[name] = row
+    columns = MultiIndex.from_product([_SIZES, ("paper", "literal", "fast")])
+    frame = DataFrame(list(rows.values()), list(rows), columns)
+    frame.attrs["timings"] = timings
+    return frame
+
+
+def _job(name: str, version: str, n: int, d: int, k: int) -> Callable[[], Any]:
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(_LABELLED + n, d - 1)) / np.sqrt(d), np.arange(_LABELLED) % 2
+    known, pool = X[:_LABELLED], X[_LABELLED:]
+    model = Logistic().fit(known, y)
+    if version == "fast":
+        fit = SimpleNamespace(model=model, proba=model._predict_proba, trained=True)
+        rows = np.arange(len(X))
+        # A new State for each run, as one remembers its probabilities.
+        state = partial(State, X, rows[:_LABELLED], y, rows[_LABELLED:], (0, 1), lambda: fit, 0, 0)
+        return lambda: STRATEGIES[name]()._select(state(), int(k))
+    if name == "mutual-information":
+        return partial(_literal.mutual_information, model, pool, k, (known, y))
+    extra = [known] if name == "bait" else []
+    return partial(getattr(_literal, name.replace("-", "_")), model, model.theta_, pool, k, *extra)
+
+
+def _seconds(job: Callable[[], Any]) -> float:
+    """The quickest of up to three runs; a long run is steady enough alone."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 0.05:
+        started = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - started)
+    return min(times)

@@ -1,0 +1,194 @@
+"""Strategies that maximise the trace of the information (Sourati et al., objective 34).
+
+They ignore the pool's information altogether, and so can ask about points that are in no pool.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from alviz._checks import real_number
+from alviz.fisher._proposal import best_normal, best_point, best_reweighting
+from alviz.strategies._fisher import FisherStrategy, fitted
+from alviz.strategies._state import State
+from alviz.strategies._strategy import Picks, Reason, Source, drawn
+
+_STARTS = 4
+_TRIAL_POINTS = 256
+
+
+@dataclass(frozen=True)
+class _TraceStrategy(FisherStrategy):
+    synthesize: bool | None = False
+    box: Any = None
+
+    max_parameters = None
+
+    def __post_init__(self) -> None:
+        if self.synthesize not in (True, False, None):
+            raise TypeError(f"synthesize must be True, False or None, not {self.synthesize!r}.")
+        if self.box is not None:
+            self._corners(None)
+
+    def _check(self, model: Any, n_classes: int, n_features: int) -> None:
+        super()._check(model, n_classes, n_features)
+        if self.box is not None:
+            self._corners(n_features)
+
+    def _invents(self, generated: bool) -> bool:
+        return generated if self.synthesize is None else bool(self.synthesize)
+
+    def _corners(self, n_features: int | None) -> np.ndarray:
+        try:
+            low, high = (np.array(corner, dtype=float) for corner in self.box)
+            low, high, _ = np.broadcast_arrays(low, high, np.empty(n_features or 1))
+            if (
+                low.shape == (n_features or len(low),)
+                and (np.isfinite(high - low) & (low <= high)).all()
+            ):
+                return np.array([low, high])
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(
+            "box must be (low, high) with low ≤ high: two finite numbers, or two for each feature."
+        )
+
+    def _box(self, state: State) -> np.ndarray:
+        """In the model's units; by default the smallest box around the pool."""
+        if self.box is not None:
+            return state._to_model_units(self._corners(state.X.shape[1]))
+        return np.array([state._pool.min(axis=0), state._pool.max(axis=0)])
+
+    def _starts(self, state: State, box: np.ndarray) -> np.ndarray:
+        """The best few among the pool's points and some scattered through the box."""
+        scattered = state.rng.uniform(box[0], box[1], size=(_TRIAL_POINTS, box.shape[1]))
+        points = np.vstack([np.clip(state._pool, *box), scattered])
+        return points[np.argsort(-_traces(state, points))[:_STARTS]]
+
+
+@dataclass(frozen=True)
+class ZhangOles(_TraceStrategy):
+    """Ask where a label has the most Fisher information in total: the largest tr I(x).
+
+    This is Algorithm 3 of Sourati et al. On a pool a batch is the top k, which tend to be alike.
+
+    Parameters
+    ----------
+    synthesize : bool
+        Invent the best point of the box, in place of picking a row. A batch is then that point k
+        times over, with a fresh label for each. The oracle must be able to label any point.
+    box : (low, high), optional
+        In the original units; by default the smallest box around the pool.
+    """
+
+    name = "zhang-oles"
+    source = Source(
+        "Zhang and Oles; Algorithm 3", "(34)", "deterministic pool synthesis single", "batch"
+    )
+
+    def _select(self, state: State, size: int) -> Picks:
+        if not state._inventing:
+            return super()._select(state, size)
+        box = self._box(state)
+        top = best_point(partial(_traces, state), box, self._starts(state, box))
+        return Picks(np.empty(0, int), self._score(state)[None], np.tile(top.mean, (size, 1)))
+
+    def _score(self, state: State) -> np.ndarray:
+        return _traces(state, state.X[state.candidates])
+
+    def _score_points(
+        self, state: State, picks: Picks, pick: int, points: np.ndarray
+    ) -> np.ndarray:
+        return _traces(state, points)
+
+    def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
+        model, theta = fitted(state)
+        x = _point(state, picks, pick)
+        terms = [
+            f"{chance:.3g}·{np.sum(model._gradient(theta, x, np.array([y])) ** 2):.3g}"
+            for y, chance in enumerate(np.exp(model._log_probabilities(theta, x))[0])
+        ]
+        where = "in the whole box" if state._inventing else "among the candidates"
+        return Reason(
+            f"Ask where a label's expected squared score is largest {where}: near the boundary, "
+            "and far from the origin.",
+            "tr I(x) = Σ p(y)·|∇ℓ(y)|²",
+            f"{' + '.join(terms[:3] + ['…'] * (len(terms) > 3))} = {_traces(state, x)[0]:.4g}",
+        )
+
+
+@dataclass(frozen=True)
+class Fukumizu(_TraceStrategy):
+    """Draw from the normal proposal q with the largest E_q tr I(x).
+
+    This is Algorithm 2 of Sourati et al. On a pool, rows are drawn in proportion to q's density,
+    and q is chosen to be the best for that. The scores are those shares.
+
+    Parameters
+    ----------
+    synthesize : bool, optional
+        Whether to invent the points. By default it does for generated problems. True needs one of
+        those, or an oracle function that can label any point.
+    box : (low, high), optional
+        Where q's mean may lie, in the original units; by default the smallest box around the pool.
+        The points drawn can lie outside it.
+    floor : float
+        q's SD in each feature lies between this share of the pool's, and the pool's own.
+    """
+
+    synthesize: bool | None = None
+    floor: float = 0.25
+
+    name = "fukumizu"
+    source = Source("Fukumizu; Algorithm 2", "(34)", "probabilistic synthesis single batch", "pool")
+    samples = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        real_number(self.floor, "floor", high=1, strict=True)
+
+    def _select(self, state: State, size: int) -> Picks:
+        box, X = self._box(state), state.X[state.candidates]
+        sds = np.outer([self.floor, 1], state._pool.std(axis=0) * (box[1] > box[0]))
+        if state._inventing:
+            q = best_normal(partial(_traces, state), box, sds, self._starts(state, box))
+            points = q.mean + q.sd * state.rng.standard_normal((size, X.shape[1]))
+            shares = softmax(q.log_density(X)) if len(X) else np.empty(0)
+            return Picks(np.empty(0, int), shares[None], points, q)
+        traces = _traces(state, X)
+        q = best_reweighting(X, traces, box, sds, X[np.argsort(-traces)[:_STARTS]])
+        log_weights = q.log_density(X)
+        return Picks(drawn(log_weights, size, state), softmax(log_weights)[None], detail=q)
+
+    def _score_points(
+        self, state: State, picks: Picks, pick: int, points: np.ndarray
+    ) -> np.ndarray:
+        total = np.logaddexp.reduce(picks.detail.log_density(state.X[state.candidates]))
+        return np.exp(np.minimum(picks.detail.log_density(points) - total, 700))
+
+    def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
+        how = "It was drawn from" if state._inventing else "Rows are drawn in proportion to"
+        own = _traces(state, _point(state, picks, pick))[0]
+        return Reason(
+            f"{how} a normal proposal q, placed where labels have the most Fisher information in "
+            "total. Its mean is held in a box, and its spread above a floor.",
+            "the mean of tr I(x) under q",
+            f"{picks.detail.value:.4g}, and this point has {own:.4g}",
+        )
+
+
+def _traces(state: State, points: np.ndarray) -> np.ndarray:
+    """tr I(x); 0 outside the model's domain."""
+    model, theta = fitted(state)
+    return np.nan_to_num(model._traces(theta, points))
+
+
+def _point(state: State, picks: Picks, pick: int) -> np.ndarray:
+    if picks.points is not None:
+        return picks.points[[pick]]
+    return state.X[state.candidates[picks.chosen[[pick]]]]
