@@ -4,17 +4,17 @@ import argparse
 import os
 import platform
 
-from benchmarks import calibration, claims, explorer, queries
+from benchmarks import calibration, claims, explorer, fisher, queries
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
-    for module in (queries, claims, explorer, calibration)
+    for module in (queries, fisher, claims, explorer, calibration)
     for function in module.BENCHMARKS
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", help=f"any of: {', '.join(BENCHMARKS)}")
-# Calibration takes half an hour, so it runs only when it is named.
+# Calibration takes most of an hour, so it runs only when it is named.
 quick = [name for name, run in BENCHMARKS.items() if run not in calibration.BENCHMARKS]
 names = parser.parse_args().names or quick
 if unknown := set(names) - set(BENCHMARKS):

@@ -14,13 +14,12 @@ from typing import Any
 class Result:
     what: str
     figure: str
-    target: str
-    met: bool
+    target: str = ""  # empty for a figure that is only reported
+    met: bool = True
 
     def __str__(self) -> str:
-        return (
-            f"| {self.what} | {self.figure} | {self.target} | {'met' if self.met else 'MISSED'} |"
-        )
+        verdict = ("met" if self.met else "MISSED") if self.target else ""
+        return f"| {self.what} | {self.figure} | {self.target} | {verdict} |"
 
 
 Benchmark = Callable[[], Iterator[Result]]

@@ -38,27 +38,4 @@ def entropy() -> Iterator[Result]:
     yield speed_up(what, *seconds, target=10, agree=picks[0] == picks[1])
 
 
-def hoi() -> Iterator[Result]:
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(2_060, 30))
-    y = X @ rng.normal(size=30) / 3 + rng.logistic(size=len(X)) > 0
-    learner = alviz.Learner(alviz.Dataset(X, y), "hoi", labelled=range(60), standardize=False)
-    model, delta = learner.model, learner.strategy.delta
-
-    def one_solve_each() -> list[int]:
-        factors = model.factors(model.theta_, X[60:])
-        each, ridge = factors @ factors.mT, delta * np.eye(31)
-        target, total, picks = each.mean(axis=0) + ridge, np.zeros((31, 31)), []
-        for size in range(1, 11):
-            ratios = np.einsum("nii->n", np.linalg.solve(each + (total + size * ridge), target))
-            ratios[picks] = np.inf
-            picks.append(int(ratios.argmin()))
-            total += each[picks[-1]]
-        return [60 + pick for pick in picks]
-
-    seconds, picks = in_turn(lambda: learner.ask(10).rows.tolist(), one_solve_each, rounds=9)
-    what = "hoi, batch 10 from 2,000 x 30, against one batched solve per candidate"
-    yield speed_up(what, *seconds, target=50, agree=picks[0] == picks[1])
-
-
-BENCHMARKS = [entropy, hoi]
+BENCHMARKS = [entropy]

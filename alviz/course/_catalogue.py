@@ -5,7 +5,16 @@ from importlib import import_module
 from alviz._checks import look_up
 from alviz.course._exercise import Exercise
 
-_LESSONS = ("_start_here", "_why_ask", "_information", "_mle", "_delta_method", "_fir_bound")
+_LESSONS = (
+    "_start_here",
+    "_why_ask",
+    "_information",
+    "_mle",
+    "_delta_method",
+    "_fir_bound",
+    "_five_algorithms",
+    "_batches",
+)
 
 
 def catalogue() -> dict[str, Exercise]:

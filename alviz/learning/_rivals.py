@@ -50,11 +50,11 @@ class Rivals:
         self._asked: dict[tuple[Moment, int], Query] = {}
         self._shadow = learner.at(0)
         self._start = self._shadow._ledger.labels.copy()
-        self._orders = [
+        self.orders = [
             generator(learner.seed, Stream.BASELINE, run).permutation(self._shadow.candidates)
             for run in range(self._count_runs())
         ]
-        self._latest: list[Fit | None] = [None] * len(self._orders)
+        self._latest: list[Fit | None] = [None] * len(self.orders)
         self._random: dict[int, list[float]] = {}
         # A user's oracle may be slow or paid for, so only stored labels are looked up for rivals.
         self._can_race = self._setting.oracle.function is None and bool(learner.pool.known.all())
@@ -71,7 +71,7 @@ class Rivals:
             for step, moment in enumerate(moments)
         ]
         counts = _thinned(labels) if self._can_race else []
-        random = np.array([self._random_errors(n) for n in counts]).reshape(-1, len(self._orders))
+        random = np.array([self._random_errors(n) for n in counts]).reshape(-1, len(self.orders))
         alone = self._strategy_alone() if self._can_race else None
         return Curves(labels, np.array(error), alone, np.array(counts), random.T)
 
@@ -94,7 +94,7 @@ class Rivals:
     def _random_errors(self, n_labels: int) -> list[float]:
         if n_labels not in self._random:
             errors = []
-            for run, order in enumerate(self._orders):
+            for run, order in enumerate(self.orders):
                 rows = order[: n_labels - len(self._start)].tolist()
                 drawn = dict(zip(rows, self._setting.oracle.answer(rows), strict=True))
                 fit = self._latest[run] = self._setting.fit(self._start | drawn, self._latest[run])

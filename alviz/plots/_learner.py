@@ -42,9 +42,16 @@ def draw_pool(ax: Axes, stage: Stage, scene: Scene) -> None:
             ax.annotate(
                 str(label), point, (4, 4), textcoords="offset points", fontsize=7, parse_math=False
             )
-    if scene.query:
+    if len(scene.proposal):
+        ax.plot(*scene.proposal.T, color=STRATEGY, ls="--", lw=1.2, label="proposal, 2 SDs")
+    if len(scene.chances):
         scatter(
-            ax, plane.xy[scene.query.rows], s=170, facecolors="none", edgecolors=STRATEGY,
+            ax, scene.chances, s=500 * scene.chances[:, 2], color=STRATEGY, alpha=0.3, linewidths=0
+        )
+        scatter(ax, scene.chances[:0], s=90, color=STRATEGY, alpha=0.3, lw=0, label="area: chance")
+    if len(scene.picks):
+        scatter(
+            ax, scene.picks, s=170, facecolors="none", edgecolors=STRATEGY,
             linewidths=2, zorder=4, label="next pick",
         )  # fmt: skip
     ax.set(xlim=(left, right), ylim=(bottom, top))

@@ -24,25 +24,39 @@ class Plane:
         What the picture leaves out; empty for two features.
     """
 
-    def __init__(self, X: np.ndarray, names: tuple[str, ...], scaling: Scaling) -> None:
+    def __init__(
+        self, X: np.ndarray, names: tuple[str, ...], scaling: Scaling, room: float = 0.08
+    ) -> None:
         filled, n_features = scaling.impute(X), X.shape[1]
-        self.projected = n_features > 2
+        self.projected, self._scaling = n_features > 2, scaling
         self._origin, self._axes = np.zeros(n_features), np.eye(2, n_features)
         if n_features == 1:
-            spread = np.arange(len(X)) * 0.6180339887 % 1  # the golden ratio fills evenly
-            self.xy, self.names = np.column_stack([filled, spread]), (names[0], "(no meaning)")
+            self.xy, self.names = self.place(np.arange(len(X)), filled), (names[0], "(no meaning)")
             self.note = "There is one feature. Height only keeps the points apart."
         elif n_features == 2:
             self.xy, self.names, self.note = filled, (names[0], names[1]), ""
         else:
             self._project(filled, scaling)
-        self.limits = _limits(self.xy, same_units=n_features > 1)
+        self.limits = _limits(self.xy, n_features > 1, room)
         self._ticks = [
             low + (np.arange(size) + 0.5) * (high - low) / size
             for (low, high), size in zip(self.limits, _GRID, strict=True)
         ]
         self.pixels = np.stack(np.meshgrid(*self._ticks), axis=-1).reshape(-1, 2)
         self.grid = self.lift(self.pixels)
+
+    def place(self, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """Where rows with these coordinates, in the original units, lie on the page."""
+        filled = self._scaling.impute(points)
+        if filled.shape[1] == 1:
+            return np.column_stack(
+                [filled, rows * 0.6180339887 % 1]
+            )  # the golden ratio fills evenly
+        return (filled - self._origin) @ self.lowering()
+
+    def lowering(self) -> np.ndarray:
+        """The matrix (features, 2) that takes a step in the original units to one on the page."""
+        return (self._axes / self._scaling.scale**2).T if self.projected else self._axes.T
 
     def lift(self, xy: np.ndarray) -> np.ndarray:
         """The points, in the original units, that lie in the page at `xy`."""
@@ -84,8 +98,8 @@ class Plane:
         )
 
 
-def _limits(xy: np.ndarray, same_units: bool) -> tuple[tuple[float, float], ...]:
-    middle, half = (xy.max(axis=0) + xy.min(axis=0)) / 2, 0.54 * np.ptp(xy, axis=0)
+def _limits(xy: np.ndarray, same_units: bool, room: float) -> tuple[tuple[float, float], ...]:
+    middle, half = (xy.max(axis=0) + xy.min(axis=0)) / 2, (1 + room) / 2 * np.ptp(xy, axis=0)
     half[half == 0] = 1
     if same_units and 1 / 3 < half[0] / half[1] < 3:  # comparable axes: keep circles round
         half = max(half[0] / ASPECT, half[1]) * np.array([ASPECT, 1])

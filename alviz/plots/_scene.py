@@ -8,15 +8,19 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from alviz._random import Stream, generator
+from alviz.fisher._proposal import Normal
 from alviz.learning._history import Moment
 from alviz.learning._learner import Learner
+from alviz.learning._precision import PrecisionTrack
 from alviz.learning._query import Query
 from alviz.learning._rivals import Curves, Rivals
+from alviz.plots._chart import ellipse
 from alviz.plots._palette import SCORE, class_style, rgb
 from alviz.plots._plane import Plane
 
 TRAIL = 5
 MOST_POINTS = 2_000
+_MOST_SIZED = 200
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,10 @@ class Scene:
     trail: list[np.ndarray]  # earlier boundaries, latest first
     by_class: list[np.ndarray]  # the labelled points of each class
     query: Query | None
+    pick: int | None  # the pick on show, when stepping inside the batch
+    picks: np.ndarray  # the query's points, up to that pick
+    proposal: np.ndarray  # the outline of the distribution that they are drawn from, if normal
+    chances: np.ndarray  # (x, y, area from 0 to 1) of the likeliest rows, if they are drawn by lot
     curves: Curves | None
     note: str
 
@@ -40,17 +48,26 @@ class Stage:
     def __init__(self, learner: Learner) -> None:
         pool = learner.pool
         self.learner, self.rivals = learner, Rivals(learner)
-        self.plane = Plane(pool.X, pool.feature_names, learner._setting.scaling)
+        room = 0.4 if learner._inventing else 0.08  # invented points lie at the edge, and past it
+        self.plane = Plane(pool.X, pool.feature_names, learner._setting.scaling, room)
         self.truth = (
             None if pool.truth is None else self.plane.boundary(pool.truth(self.plane.grid))
         )
         rng = generator(0, Stream.DATA)
         self.shown = np.sort(rng.permutation(len(pool))[:MOST_POINTS])
+        self.precision = PrecisionTrack(learner, self.shown, self.rivals.orders)
         self.error_name = "error on the pool" if learner.test is None else "test error"
         self._grid = learner._setting.scaling.apply(self.plane.grid)
         self._boundaries: dict[Moment, np.ndarray] = {}
 
-    def scene(self, step: int, *, batch_size: int | None = 1, score_map: bool = False) -> Scene:
+    def scene(
+        self,
+        step: int,
+        *,
+        batch_size: int | None = 1,
+        score_map: bool = False,
+        pick: int | None = None,
+    ) -> Scene:
         """The run after `step` events. A `batch_size` of None leaves the strategy out of it."""
         then = self.learner.at(step)
         proba = self._proba(then)
@@ -59,8 +76,12 @@ class Stage:
             later = self.learner._moments[step + 1 : step + 2]
             size = len(later[0].event.rows) if later else batch_size
             query = self.rivals.ask(then, size)
+        if not query:
+            pick = None
+        elif pick is not None:
+            pick = min(pick, len(query) - 1)
         if score_map and query is not None:
-            image = self._score_image(then, query)
+            image = self._score_image(query, pick or 0)
         else:
             image = probability_image(proba)
         steps = range(step, max(step - TRAIL, 0) - 1, -1)
@@ -68,11 +89,12 @@ class Stage:
         self._boundaries = {
             self.learner._moments[s]: line for s, line in zip(steps, lines, strict=True)
         }
-        rows, labels = then.labelled, then.labels.tolist()
+        labelled, labels = self.plane.place(then.labelled, then.points), then.labels.tolist()
         by_class = [
-            self.plane.xy[rows[np.array([label == kind for label in labels], dtype=bool)]]
+            labelled[np.array([label == kind for label in labels], dtype=bool)]
             for kind in then.classes
         ]
+        picks = self.plane.place(query.rows, query.points) if query else np.empty((0, 2))
         return Scene(
             step=step,
             learner=then,
@@ -81,6 +103,10 @@ class Stage:
             trail=lines[1:],
             by_class=by_class,
             query=query,
+            pick=pick,
+            picks=picks if pick is None else picks[: pick + 1],
+            proposal=self._proposal(query),
+            chances=self._chances(query, pick or 0),
             curves=self.rivals.curves(),
             note=self._note(then),
         )
@@ -97,22 +123,45 @@ class Stage:
             return known
         return self.plane.boundary(self._proba(self.learner.at(step)) if proba is None else proba)
 
-    def _score_image(self, learner: Learner, query: Query) -> np.ndarray:
+    def _proposal(self, query: Query | None) -> np.ndarray:
+        """Its ellipse at two SDs."""
+        q = query._picks.detail if query else None
+        if not isinstance(q, Normal):
+            return np.empty((0, 2))
+        scaling = self.learner._setting.scaling
+        centre = self.plane.place(np.zeros(1), scaling.restore(q.mean[None]))[0]
+        spread = (q.sd * scaling.scale)[:, None] * self.plane.lowering()
+        covariance = spread.T @ spread
+        if len(q.mean) == 1:  # the height means nothing, so span it
+            centre[1], covariance[1, 1] = 0.5, 1 / 16
+        return ellipse(centre, covariance, 2)
+
+    def _chances(self, query: Query | None, pick: int) -> np.ndarray:
+        """Of the rows that are likelier to be drawn than the rest."""
+        if not query or not query._strategy.samples or query._picks.points is not None:
+            return np.empty((0, 3))
+        chances = query._scores_at(pick)
+        rows = np.argsort(-np.nan_to_num(chances, nan=-1))[:_MOST_SIZED]
+        rows = rows[chances[rows] > max(1.5 * np.nanmin(chances), np.nanmax(chances) / 200)]
+        return np.column_stack([self.plane.xy[rows], chances[rows] / (np.nanmax(chances) or 1)])
+
+    def _score_image(self, query: Query, pick: int) -> np.ndarray:
         """Shade by a score's rank among the candidates, which suits scores on any scale."""
         image = np.zeros((len(self._grid), 4), dtype=np.uint8)
         image[:, :3] = rgb(SCORE)
-        candidates = learner.candidates
+        on_pool = query._scores_at(pick)
+        candidates = np.flatnonzero(~np.isnan(on_pool))
         if len(candidates) == 0:
             return image
         scores, fade = None, np.ones(len(image))
         if not self.plane.projected:
-            scores = learner.strategy._score_points(learner._state(), self._grid)
+            scores = query._strategy._score_points(query._state, query._picks, pick, self._grid)
         if scores is None:  # defined only on the pool: a halo around each candidate
             extent = np.ptp(self.plane.limits, axis=1) * [0.75, 1]
             tree = KDTree(self.plane.xy[candidates] / extent)
             distance, nearest = tree.query(self.plane.pixels / extent)
-            scores, fade = query.scores[candidates][nearest], np.exp(-((distance / 0.05) ** 2))
-        ranked = np.sort(query.scores[candidates])
+            scores, fade = on_pool[candidates][nearest], np.exp(-((distance / 0.05) ** 2))
+        ranked = np.sort(on_pool[candidates])
         below, through = (np.searchsorted(ranked, scores, side) for side in ("left", "right"))
         image[:, 3] = 170 * fade * ((below + through) / (2 * len(ranked))) ** 3
         return image

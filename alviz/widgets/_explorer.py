@@ -15,8 +15,11 @@ from alviz.plots._figure import StillFigure
 from alviz.plots._learner import scene_figure
 from alviz.plots._scene import Scene
 from alviz.widgets._curve_panel import CurvePanel
+from alviz.widgets._information_panels import InformationPanels
 from alviz.widgets._menus import Choice, Menus
+from alviz.widgets._option_row import OptionRow
 from alviz.widgets._pool_panel import PoolPanel
+from alviz.widgets._progress_line import ProgressLine
 from alviz.widgets._view import View, styled
 from alviz.widgets._why_panel import why_html
 
@@ -34,7 +37,10 @@ class Explorer(View):
         self._drawn_end: Moment | None = None
         self._before_reset: dict[Learner, list[list[Moment]]] = {}
         self._pool, self._curves = PoolPanel(self._on(self._click)), CurvePanel()
-        self._why = ipywidgets.HTML()
+        self._pick: int | None = None  # the pick on show, while stepping inside a batch
+        self._why, self._options = ipywidgets.HTML(), OptionRow(self._on(self._set_option))
+        self._information = InformationPanels()
+        self._progress = ProgressLine()
         panels = [
             styled(ipywidgets.VBox([self._layer_row(), self._pool.widget]), "main"),
             styled(ipywidgets.VBox([self._curves.widget, self._why]), "side"),
@@ -43,8 +49,10 @@ class Explorer(View):
             self._style,
             self._choice_row(batch_size),
             self._transport_row(),
+            self._progress.widget,
             self._message,
             styled(ipywidgets.HBox(panels), "panels"),
+            self._information.widget,
         ]
         self._attempt(self._draw)
         self._shell = get_ipython()
@@ -82,12 +90,16 @@ class Explorer(View):
         )
         self._batch.observe(self._on(self._redraw), "value")
         fields = [*self._choosers[:3], self._batch, self._choosers[3]]
-        return styled(ipywidgets.HBox([styled(field, "field") for field in fields]), "row")
+        row = [*(styled(field, "field") for field in fields), self._options.widget]
+        return styled(ipywidgets.HBox(row), "row")
 
     def _transport_row(self) -> ipywidgets.HBox:
         button = self._button
         self._step_button = button("Step", "step-forward", "Label the next pick", self._step)
         self._step_button.button_style = "primary"
+        self._pick_button = button(
+            "One pick", "crosshairs", "Step inside the batch", self._one_pick
+        )
         self._play_button = button("Play", "play", "Keep stepping, or pause", self._play_or_pause)
         self._undo_button = button("Undo", "undo", "Take back the last step", self._undo)
         self._reset_button = button(
@@ -95,7 +107,13 @@ class Explorer(View):
         )
         self._scrubber = ipywidgets.IntSlider(description="History", max=0)
         self._scrubber.observe(self._on(self._scrub), "value")
-        buttons = [self._step_button, self._play_button, self._undo_button, self._reset_button]
+        buttons = [
+            self._step_button,
+            self._pick_button,
+            self._play_button,
+            self._undo_button,
+            self._reset_button,
+        ]
         return styled(ipywidgets.HBox([*buttons, self._scrubber]), "row")
 
     def _layer_row(self) -> ipywidgets.HBox:
@@ -106,7 +124,9 @@ class Explorer(View):
         )
         self._hints = ipywidgets.Checkbox(True, description="Next pick", indent=False)
         self._truth = ipywidgets.Checkbox(True, description="True boundary", indent=False)
-        layers = [self._map, self._hints, self._truth]
+        wanted = self.learner.strategy.needs == "likelihood"
+        self._fisher = ipywidgets.Checkbox(wanted, description="Information", indent=False)
+        layers = [self._map, self._hints, self._truth, self._fisher]
         for control in layers:
             control.observe(self._on(self._redraw), "value")
         return styled(ipywidgets.HBox(layers), "row")
@@ -122,20 +142,44 @@ class Explorer(View):
         return self._scrubber.value if unchanged else self._end
 
     def _choose(self) -> None:
-        self._pause()
         choice = Choice(*(chooser.value for chooser in self._choosers))
+        if (choice.data, choice.strategy) == (self._choice.data, self._choice.strategy):
+            choice = choice._replace(options=self._choice.options)
+        self._switch_to(choice)
+
+    def _set_option(self, option: tuple[str, Any]) -> None:
+        self._switch_to(self._menus.with_option(self._choice, *option))
+
+    def _switch_to(self, choice: Choice) -> None:
+        self._pause()
+        before, pick = self.learner.strategy, self._pick
         try:
             self._stage, self._choice = self._menus.stage(choice), choice
         finally:  # after a refusal, the menus go back to the run on show
             self._sync(self._position)
-        self._draw()
+        if self.learner.strategy.needs == "likelihood" != before.needs:
+            with self._own_changes():
+                self._fisher.value = True
+        self._draw(pick=pick)
 
     def _step(self) -> None:
         if self._position < self._end:
             self._draw(self._position + 1)
         else:
-            self.learner.reveal(self._stage.rivals.ask(self.learner, self._batch.value).rows)
+            self.learner.reveal(self._stage.rivals.ask(self.learner, self._batch.value))
             self._draw()
+
+    def _one_pick(self) -> None:
+        """Show the next pick of the batch with its scores; after the last, label the batch."""
+        self._pause()
+        if self._pick is None:
+            with self._own_changes():
+                self._map.value, self._hints.value = "Score", True
+            self._draw(self._position, 0)
+        elif self._scene and self._pick + 1 < len(self._scene.query or ()):
+            self._draw(self._position, self._pick + 1)
+        else:
+            self._step()
 
     def _click(self, row: int | None) -> None:
         self._pause()
@@ -151,6 +195,9 @@ class Explorer(View):
 
     def _undo(self) -> None:
         self._pause()
+        if self._pick is not None:
+            self._draw(self._position, self._pick - 1 if self._pick else None)
+            return
         if self._end == 0 and self._before_reset.get(self.learner):
             self.learner._go_to(self._before_reset[self.learner].pop())
         else:
@@ -169,7 +216,7 @@ class Explorer(View):
         self._draw(self._position)
 
     def _redraw(self, _: Any) -> None:
-        self._draw(self._position)
+        self._draw(self._position, self._pick)
 
     def _catch_up(self, _: Any) -> None:
         """After any cell, show what it did to the learner."""
@@ -193,32 +240,46 @@ class Explorer(View):
         self._stop()
         self._play_button.description, self._play_button.icon = "Play", "play"
 
-    def _draw(self, step: int | None = None) -> None:
+    def _draw(self, step: int | None = None, pick: int | None = None) -> None:
         step = self._end if step is None else step
         scores, scene = self._map.value == "Score", None
         try:
-            scene = self._stage.scene(step, batch_size=self._batch.value, score_map=scores)
+            with self._progress.watching() as self._stage.rivals.progress:
+                size = self._batch.value
+                scene = self._stage.scene(step, batch_size=size, score_map=scores, pick=pick)
         finally:  # if the strategy raised, the rest of the picture still stands
             self._scene = scene = scene or self._stage.scene(step, batch_size=None)
+            self._pick = scene.pick
             hints = self._hints.value and scene.query is not None
             scores = scores and scene.query is not None
             self._pool.draw(self._stage, scene, hints=hints, truth=self._truth.value, scores=scores)
             self._curves.draw(self._stage, scene)
             self._why.value = why_html(self._stage, scene, hints)
+            self._information.draw(self._stage, step, wanted=self._fisher.value)
             self._sync(step)  # last, as a slider is slow to redraw and would hold up the picture
 
     def _sync(self, step: int) -> None:
         """Make the controls tell the truth about the run."""
         self._drawn_end = self.learner._moments[-1]
         with self._own_changes():
-            for chooser, value in zip(self._choosers, self._choice, strict=True):
+            for chooser, value in zip(self._choosers, self._choice[:4], strict=True):
                 chooser.value = value
+            self._options.show(self.learner)
             # In separate messages: given both at once, the browser may send the old value back.
             self._scrubber.max = self._end
             self._scrubber.value = step
-        finished = step == self._end and len(self.learner.candidates) == 0
+        finished = (
+            step == self._end and len(self.learner.candidates) == 0 and not self.learner._inventing
+        )
+        batched = self._scene is not None and len(self._scene.query or ()) > 1
+        self._pick_button.disabled = not batched
+        self._pick_button.tooltip = (
+            "Step inside the batch" if batched else "Needs a batch size above 1"
+        )
+        self._fisher.disabled = not self._stage.precision.applies
         self._step_button.disabled = self._play_button.disabled = finished
-        self._undo_button.disabled = self._end == 0 and not self._before_reset.get(self.learner)
+        undoable = self._end or self._pick is not None or self._before_reset.get(self.learner)
+        self._undo_button.disabled = not undoable
         self._reset_button.disabled = self._scrubber.disabled = self._end == 0
         self._truth.disabled = self._stage.truth is None
 

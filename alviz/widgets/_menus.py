@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,7 @@ class Choice(NamedTuple):
     model: str
     strategy: str
     seed: int
+    options: tuple[tuple[str, Any], ...] = ()  # the strategy's, where they differ from the menu's
 
 
 class Menus:
@@ -67,6 +69,18 @@ class Menus:
             )
             self._stages[self.first] = Stage(given)
 
+    def with_option(self, choice: Choice, name: str, value: Any) -> Choice:
+        """`choice` with one option of its strategy changed. Changing it back undoes that."""
+        plain = self.stage(choice._replace(options=())).learner
+        usual = plain._inventing if name == "synthesize" else getattr(plain.strategy, name)
+        options = {key: kept for key, kept in choice.options if key != name}
+        options |= {} if value == usual else {name: value}
+        return choice._replace(options=tuple(sorted(options.items())))
+
+    def _strategy(self, choice: Choice) -> Any:
+        strategy = self.strategies[choice.strategy]()
+        return replace(strategy, **dict(choice.options)) if choice.options else strategy
+
     def stage(self, choice: Choice) -> Stage:
         if choice not in self._stages:
             given, options = self.data[choice.data], {}
@@ -79,7 +93,7 @@ class Menus:
                     options = options | _same_start(given)
             chosen = {
                 "model": self.models[choice.model](),
-                "strategy": self.strategies[choice.strategy](),
+                "strategy": self._strategy(choice),
                 "seed": choice.seed,
             }
             self._stages[choice] = Stage(Learner(**(parts | options | chosen)))

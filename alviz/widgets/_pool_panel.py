@@ -13,6 +13,8 @@ from alviz.widgets import _marks as marks
 from alviz.widgets._marks import INK, NO_POINTS
 from alviz.widgets._view import styled
 
+_MOST_NUMBERED = 20
+
 
 class PoolPanel:
     """Draws scenes, and reports the row of a clicked dot; None for a labelled marker."""
@@ -34,8 +36,18 @@ class PoolPanel:
         )  # fmt: skip
         self.dots.on_element_click(lambda _, event: on_click(self._row_of(event)))
         self._rings = bqplot.Scatter(
-            scales=scales, colors=[STRATEGY], fill=False, default_size=260, stroke_width=2.5
+            scales=scales, colors=[STRATEGY], fill=False, default_size=260, stroke_width=2.5,
+            names_unique=False, label_display_horizontal_offset=10,
+            label_display_vertical_offset=-8,
+        )  # fmt: skip
+        self._proposal = bqplot.Lines(
+            scales=scales, colors=[STRATEGY], stroke_width=1.5, line_style="dashed"
         )
+        # Under the dots, so that those still take the clicks.
+        self._chances = bqplot.Scatter(
+            scales=scales | {"size": bqplot.LinearScale(min=0, max=1)}, colors=[STRATEGY],
+            default_size=900, stroke_width=0, opacities=[0.3],
+        )  # fmt: skip
         self._classes: list[Any] = []
         self._figure = styled(marks.figure(scales, self._marks()), "pool")
         self._legend = ipywidgets.HTML()
@@ -49,14 +61,13 @@ class PoolPanel:
         marks.move(self._trail, np.concatenate([NO_POINTS, *scene.trail]))
         truth = truth and stage.truth is not None
         marks.move(self._truth, stage.truth if truth and stage.truth is not None else NO_POINTS)
-        query = scene.query if hints else None
-        marks.move(self._rings, NO_POINTS if query is None else stage.plane.xy[query.rows])
+        self._draw_picks(scene, hints)
         self._draw_classes(scene)
         self._legend.value = _legend(scene, hints, truth, scores) + marks.note(scene.note)
 
     def _marks(self) -> list[Any]:
-        lines = [self._trail, self._truth, self._boundary]
-        return [self._map.mark, *lines, self.dots, *self._classes, self._rings]
+        lines = [self._trail, self._truth, self._boundary, self._proposal]
+        return [self._map.mark, *lines, self._chances, self.dots, *self._classes, self._rings]
 
     def _set_stage(self, stage: Stage) -> None:
         self._stage, plane = stage, stage.plane
@@ -64,6 +75,18 @@ class PoolPanel:
             marks.fit_axis(axis, *limits, label=name)
         self.dots.default_size = 20 if len(stage.shown) <= 500 else 9
         marks.move(self.dots, plane.xy[stage.shown])
+
+    def _draw_picks(self, scene: Scene, hints: bool) -> None:
+        shown = slice(None if hints else 0)
+        picks, chances = scene.picks[shown], scene.chances[shown]
+        numbered = 1 < len(scene.query or ()) <= _MOST_NUMBERED and len(picks) > 0
+        with self._rings.hold_sync():
+            marks.move(self._rings, picks)
+            self._rings.names = [str(pick + 1) for pick in range(len(picks))] if numbered else None
+        marks.move(self._proposal, scene.proposal[shown])
+        with self._chances.hold_sync():
+            marks.move(self._chances, chances[:, :2])
+            self._chances.size = chances[:, 2] if len(chances) else None
 
     def _draw_classes(self, scene: Scene) -> None:
         classes = scene.learner.classes
@@ -97,6 +120,12 @@ def _legend(scene: Scene, hints: bool, truth: bool, scores: bool) -> str:
         entries.append((marks.glyph(style.glyph, style.colour), class_name(label)))
     if hints:
         entries.append((marks.glyph("<b>◯</b>", STRATEGY), "next pick"))
+        if len(scene.proposal):
+            entries.append((marks.stroke(STRATEGY, 1.5, "5 4"), "the proposal q, at two SDs"))
+        if len(scene.chances):
+            entries.append(
+                (marks.stroke(STRATEGY, 12, opacity=0.3), "larger: likelier to be drawn")
+            )
     entries += [
         (marks.stroke(INK), "boundary"),
         (marks.stroke(INK, 1, opacity=0.4), "earlier ones"),

@@ -12,16 +12,24 @@ def why_html(stage: Stage, scene: Scene, hints: bool) -> str:
 
 def _body(stage: Stage, scene: Scene, hints: bool) -> str:
     query = scene.query
-    if len(scene.learner.candidates) == 0:
+    if len(scene.learner.candidates) == 0 and not query:
         return "<b>Finished.</b> No row is left to ask about."
     if not hints or query is None:
         return "<b>Your turn.</b> Click the grey dot whose label you most want to know."
-    reason, row = query._reason(0), query.rows[0]
+    pick = scene.pick or 0
+    reason, row = query._reason(pick), query.rows[pick]
+    which = (
+        f"Row {row} is next."
+        if scene.pick is None
+        else f"Pick {pick + 1} of {len(query)}: row {row}."
+    )
+    if row >= len(scene.learner.pool):
+        which += f" It is invented, at ({listing((f'{x:.3g}' for x in query.points[pick]), 4)})."
     lines = [
-        f"<b>Why this point?</b> Row {row} is next. {escape(reason.rule)}",
+        f"<b>Why this point?</b> {which} {escape(reason.rule)}",
         f'<div class="alviz-formula">{escape(reason.formula)}<br>= {escape(reason.working)}</div>',
     ]
-    if len(query) > 1:
+    if len(query) > 1 and scene.pick is None:
         lines.append(f"<div>The rest of the batch: {listing(query.rows[1:], 9)}.</div>")
     later = stage.learner._moments[scene.step + 1 : scene.step + 2]
     if later and (later[0].event.kind, set(later[0].event.rows)) != ("tell", set(query.rows)):
@@ -29,7 +37,7 @@ def _body(stage: Stage, scene: Scene, hints: bool) -> str:
         verb = {"tell": "chose", "skip": "skipped", "relabel": "relabelled"}[event.kind]
         rows = f"{'row' if len(event.rows) == 1 else 'rows'} {listing(event.rows)}"
         lines.append(f"<div>You {verb} {rows} instead.</div>")
-    else:
+    elif row < len(scene.learner.pool):
         left = count(len(scene.learner.candidates), "candidate")
         lines.append(f'<div class="alviz-note">Picked from {left}; ties go by lot.</div>')
     return "".join(lines)

@@ -84,6 +84,22 @@ MISTAKES = {
             "by n",
         ),
     ],
+    "06-trace": [
+        (lambda state: state.proba.prod(axis=1), "uncertainty alone"),
+        (lambda state: state.proba.prod(axis=1) * (state.X**2).sum(axis=1), "intercept"),
+    ],
+    "06-batch": [
+        (
+            lambda V, S, d: np.linalg.solve(
+                V[S].T @ V[S] / 2 + d * np.eye(3), V.T @ V / 12
+            ).trace(),
+            "its δ as well",
+        ),
+    ],
+    "06-mixture": [(lambda w, k: k ** (-1 / 6) * w + (1 - k ** (-1 / 6)) / len(w), "swapped")],
+    "07-downdate": [(lambda B, v: np.linalg.inv(np.linalg.inv(B) + np.outer(v, v)), "adds the")],
+    "07-returns": [(lambda f, small, large, x: f([*small, x]) - f([*large, x]), "two gains")],
+    "07-certificate": [(lambda V, q: 1.0, "largest s")],
 }
 OTHER_METHODS = {
     "02-any-model": lambda p, t: -sum(c * sp.log(c).diff(t, 2) for c in (p, 1 - p)),

@@ -41,7 +41,7 @@ def test_random_runs_share_the_start_and_the_oracle():
     learner.step(10)
     curves = rivals.curves()
     assert (curves.random_errors[:, 0] == curves.error[0]).all()
-    for order, line in zip(rivals._orders, curves.random_errors, strict=True):
+    for order, line in zip(rivals.orders, curves.random_errors, strict=True):
         replay = learner.at(0)
         replay.reveal(order[:10])
         assert line[-1] == replay.error()

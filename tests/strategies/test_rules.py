@@ -76,12 +76,15 @@ def test_hoi_refusals():
         Learner(alviz.load("digits"), "hoi", Logistic(features="polynomial"))
 
 
-@pytest.mark.parametrize("name", ["entropy", "margin", "hoi"])
+@pytest.mark.parametrize(
+    "name", ["entropy", "margin", "zhang-oles", "fukumizu", "settles-craven", "hoi", "bait"]
+)
 def test_the_score_map_agrees_with_the_pool(name):
-    learner = Learner(alviz.load("three-classes", n=40), name)
-    rows = learner.candidates
-    on_map = learner.strategy._score_points(learner._state(), learner.pool.X[rows])
-    np.testing.assert_allclose(on_map, learner.ask().scores[rows])
+    data = alviz.load("three-classes", n=40)
+    learner = Learner(Dataset(data.X, data.y), name, standardize=False)
+    rows, query = learner.candidates, learner.ask()
+    on_map = learner.strategy._score_points(query._state, query._picks, 0, data.X[rows])
+    np.testing.assert_allclose(on_map, query.scores[rows])
 
 
 @given(st.lists(st.sampled_from([-np.inf, -2.0, 0.0, 1.0, 3.5, np.inf]), min_size=1), st.data())

@@ -1,0 +1,58 @@
+"""Controls for the options of the strategy on show."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import ipywidgets
+
+from alviz.learning._learner import Learner
+from alviz.widgets._view import styled
+
+_DEFAULT = -1.0  # stands for None, which a slider cannot hold
+_RUNGS = {
+    "delta": ("δ", [1e-4, 1e-3, 0.01, 0.1, 1.0]),
+    "mixing": ("λ", [_DEFAULT, 0.0, 0.25, 0.5, 0.75, 0.9, 1.0]),
+}
+
+
+class OptionRow:
+    """Shows the controls that the strategy has, and reports (option, value) when one moves."""
+
+    def __init__(self, on_change: Callable[[tuple[str, Any]], None]) -> None:
+        self._controls = {
+            name: ipywidgets.SelectionSlider(
+                options=_labelled(values), description=title, continuous_update=False
+            )
+            for name, (title, values) in _RUNGS.items()
+        }
+        self._controls["synthesize"] = ipywidgets.Checkbox(
+            description="Invent points", indent=False
+        )
+
+        def report(name: str, change: Any) -> None:
+            on_change((name, None if change.new == _DEFAULT else change.new))
+
+        for name, control in self._controls.items():
+            control.observe(partial(report, name), "value")
+        self.widget = styled(ipywidgets.HBox(list(self._controls.values())), "options")
+
+    def show(self, learner: Learner) -> None:
+        for name, control in self._controls.items():
+            control.disabled = not hasattr(learner.strategy, name)
+            control.layout.display = "none" if control.disabled else None
+            if name == "synthesize":
+                control.value = learner._inventing
+            elif not control.disabled:
+                value = getattr(learner.strategy, name)
+                value, rungs = (
+                    _DEFAULT if value is None else value,
+                    [*dict(control.options).values()],
+                )
+                if value not in rungs:  # the user's own
+                    control.options = _labelled(sorted([*rungs, value]))
+                control.value = value
+
+
+def _labelled(values: list[float]) -> list[tuple[str, float]]:
+    return [("paper's" if value == _DEFAULT else f"{value:g}", value) for value in values]

@@ -1,0 +1,120 @@
+"""What the explorer shows of the Fisher strategies."""
+
+import numpy as np
+import pytest
+
+import alviz
+from alviz import Learner, strategies
+from tests.plots.test_plot import AWKWARD
+from tests.widgets.driving import control, press, text
+
+POOL, TEST = alviz.load("linear", n=120).split()
+
+
+def explore(strategy, size=3):
+    return alviz.explore(Learner(POOL, strategy, test=TEST), batch_size=size)
+
+
+def test_one_pick_walks_through_the_batch_and_then_labels_it():
+    view = explore("hoi")
+    query, maps = view.learner.ask(3), set()
+    for pick in range(3):
+        press(view, "One pick")
+        np.testing.assert_array_equal(view._pool._rings.x, query.points[: pick + 1, 0])
+        assert f"Pick {pick + 1} of 3" in text(view)
+        assert query.why(pick).rpartition("= ")[2] in text(view)
+        maps.add(bytes(view._pool._map.mark.image.value))
+    assert (len(maps), view.learner.history) == (3, [])
+    press(view, "Undo")
+    assert "Pick 2 of 3" in text(view)
+    press(view, "One pick", 2)
+    assert view.learner.labelled[6:].tolist() == query.rows.tolist()
+
+
+def test_delta_and_lambda_start_runs_of_their_own():
+    view = explore(strategies.Hoi(0.02))
+    mine = view.learner
+    assert control(view, "λ").disabled
+    control(view, "δ").value = 1.0
+    assert view.learner.strategy == strategies.Hoi(1.0)
+    control(view, "δ").value = 0.02
+    assert view.learner is mine
+    control(view, "Strategy").value = "chaudhuri"
+    paper = view.learner
+    control(view, "λ").value = 1.0
+    assert view.learner.strategy.mixing == 1
+    control(view, "λ").index = 0
+    assert view.learner is paper
+
+
+def test_chaudhuris_weights_are_marker_sizes():
+    view = explore(strategies.Chaudhuri(1))
+    chances = np.sort(np.nan_to_num(view.learner.ask(3).scores))[::-1]
+    sizes = view._pool._chances.size
+    assert 3 <= len(sizes) <= 6
+    np.testing.assert_allclose(sizes, chances[: len(sizes)] / chances[0])
+
+
+def test_fukumizus_proposal_and_points_are_drawn_and_undone():
+    view = explore("fukumizu")
+    query = view.learner.ask(3)
+    q, outline = query._picks.detail, view._pool._proposal
+    assert np.ptp(outline.x) == pytest.approx(4 * q.sd[0], rel=0.01)
+    assert outline.y[:-1].mean() == pytest.approx(q.mean[1])
+    assert "It is invented" in text(view)
+    press(view, "Step")
+    drawn = np.concatenate([mark.x for mark in view._pool._classes])
+    assert set(query.points[:, 0]) < set(drawn)
+    assert "alone" not in text(view)
+    press(view, "Undo")
+    assert sum(len(mark.x) for mark in view._pool._classes) == 6
+    control(view, "Invent points").value = False
+    assert view.learner.ask(3).rows.max() < len(POOL)
+
+
+def test_inventing_is_refused_in_words_on_real_data():
+    view = alviz.explore(Learner(alviz.load("iris"), "zhang-oles"))
+    control(view, "Invent points").value = True
+    assert "would invent points" in text(view)
+    assert not control(view, "Invent points").value
+
+
+def test_fir_and_the_ellipse_are_what_they_say():
+    view = explore("bait", 10)
+    press(view, "Step", 3)
+    learner, track = view.learner, view._stage.precision.through(3)
+    theta, ridge = learner.model.theta_, 0.01 * np.eye(3)
+    own, pool = (alviz.fisher.information("logistic", theta, X) for X in (learner.points, POOL.X))
+    assert track[3].fir == pytest.approx(alviz.fisher.fir(own + ridge, pool + ridge))
+    hessian = learner.model.hessian(theta, learner.points, learner.labels) - np.diag([0, 1, 1])
+    np.testing.assert_allclose(track[3].covariance, np.linalg.inv(-hessian)[1:, 1:], rtol=1e-6)
+    assert np.linalg.det(track[3].covariance) < np.linalg.det(track[0].covariance)
+    assert "FIR over time" in text(view)
+
+
+def test_a_slow_choice_shows_its_progress(monkeypatch):
+    monkeypatch.setattr("alviz.widgets._progress_line._PATIENCE", -1)
+    view, seen = explore("hoi"), []
+    view._progress._words.observe(lambda change: seen.append(change.new), "value")
+    press(view, "Step")
+    assert seen == [f"Choosing: {done} of 3" for done in (1, 2, 3)]
+    assert view._progress.widget.layout.display == "none"
+
+
+def test_invented_points_are_projected_as_the_pool_is():
+    wine = alviz.load("wine")
+    plane = alviz.explore(Learner(wine))._stage.plane
+    np.testing.assert_allclose(plane.place(np.arange(len(wine)), wine.X), plane.xy, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", strategies.table().index)
+@pytest.mark.parametrize(
+    "awkward", ["one feature", "no labels", "constant and missing", "exhausted"]
+)
+def test_every_strategy_on_awkward_data(name, awkward, caplog):
+    given = AWKWARD[awkward]()
+    view = alviz.explore(Learner(given.pool, name, labelled=given.labelled), batch_size=2)
+    for button in ("One pick", "One pick", "Step"):
+        control(view, button).click()
+    assert view._still()._repr_png_()
+    assert caplog.records == []
