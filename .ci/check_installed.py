@@ -15,6 +15,7 @@ command = str(Path(sys.executable).with_name("alviz"))
 subprocess.run([command, "verify", "fir-bound", "--figure", "fir.png"], check=True)
 assert Path("fir.png").stat().st_size > 10_000
 assert "image/png" in alviz.explore()._repr_mimebundle_()
+assert "image/png" in alviz.explore("fir-bound")._repr_mimebundle_()
 
 with socket.socket() as probe:
     probe.bind(("127.0.0.1", 0))

@@ -127,8 +127,10 @@ def best(scores: np.ndarray, size: int, lots: Callable[[], np.ndarray]) -> np.nd
         return leaders
     leaders = leaders[np.argsort(-scores[leaders])]
     ranked = scores[leaders]
-    level = np.cumsum(~np.isclose(ranked[1:], ranked[:-1], rtol=_TIE, atol=0))
-    return leaders[np.lexsort((lots()[leaders], np.append(0, level)))][:size]
+    apart = ~np.isclose(ranked[1:], ranked[:-1], rtol=_TIE, atol=0)
+    if apart.all():
+        return leaders[:size]
+    return leaders[np.lexsort((lots()[leaders], np.append(0, np.cumsum(apart))))][:size]
 
 
 def best_of_the_rest(scores: np.ndarray, chosen: list[int], state: State) -> int:

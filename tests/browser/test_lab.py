@@ -124,3 +124,18 @@ def test_dark_theme_and_a_narrow_window(page):
         assert view.evaluate(STICKING_OUT) == []
     finally:
         set_theme(page, "Light")
+
+
+def test_one_pick_steps_inside_a_batch_and_redraws_the_scores(page):
+    page.get_by_label("Strategy").select_option("hoi")
+    page.get_by_label("Batch size").fill("3")
+    page.keyboard.press("Enter")
+    why, image, maps = page.locator(".alviz-why"), page.locator(".alviz-pool image"), []
+    for pick in (1, 2, 3):
+        page.get_by_role("button", name="One pick").click()
+        expect(why).to_contain_text(f"Pick {pick} of 3")
+        expect(image).not_to_have_attribute("href", maps[-1] if maps else "")
+        maps.append(image.get_attribute("href"))
+    page.get_by_role("button", name="One pick").click()
+    expect(page.locator(".alviz-status")).to_contain_text("9 labels")
+    expect(page.get_by_text("FIR over time")).to_be_visible()
