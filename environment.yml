@@ -17,6 +17,7 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.15
   - sympy>=1.13
+  - threadpoolctl>=3.1
   - pip
   - pip:
       - .

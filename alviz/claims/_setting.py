@@ -78,7 +78,7 @@ class Setting:
 
     @cached_property
     def sandwich(self) -> np.ndarray:
-        """A⁻¹·B·A⁻¹, with A = −E ∇²ℓ and B = E ∇ℓ·∇ℓ' under the oracle (White, 1982)."""
+        """A⁻¹·B·A⁻¹, with A = −E ∇²ℓ and B = E ∇ℓ·∇ℓ' under the oracle: the sandwich formula."""
         bread = np.linalg.inv(self._curvature(self.q))
         return read_only(bread @ self._score_square(self.q) @ bread)
 

@@ -12,6 +12,7 @@ from alviz._checks import RefusalError, read_only, real_number
 from alviz._display import card, count
 from alviz.fisher._design_solver import solve_design
 from alviz.fisher._information import check_factor_size, summed_information
+from alviz.fisher._threads import one_thread
 from alviz.models._blind import scaled_spectrum
 from alviz.models._registry import as_likelihood_model
 
@@ -85,7 +86,8 @@ def design_of(factors: np.ndarray, tolerance: float) -> Design:
     """`optimal_design` from the rows' factors, without a warning."""
     whitened, notes = _whitened(factors), []
     rank, d = whitened.shape[1], factors.shape[1]
-    weights, fir, efficiency = solve_design(whitened, tolerance)
+    with one_thread():
+        weights, fir, efficiency = solve_design(whitened, tolerance)
     if rank < d:
         notes.append(
             f"Regularised: these rows see {rank} of the {d} directions of θ, so the design and its "

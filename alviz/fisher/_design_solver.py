@@ -77,7 +77,7 @@ def _certificate(weights: np.ndarray, slopes: np.ndarray) -> Solution:
 def _multiply(
     rows: np.ndarray, weights: np.ndarray, steps: int, tolerance: float
 ) -> tuple[Solution, np.ndarray]:
-    """q ← q·√s, which never raises tr M⁻¹ (Yu, 2010)."""
+    """q ← q·√s, the multiplicative algorithm: sure, but slow near the end."""
     slopes = _slopes(rows, rows, weights)
     for _ in range(steps):
         if _certificate(weights, slopes).efficiency >= 1 - tolerance:

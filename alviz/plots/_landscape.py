@@ -4,7 +4,7 @@ import json
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 from html import escape
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import plotly.graph_objects as go
@@ -12,8 +12,6 @@ from IPython.display import display
 
 from alviz.plots._figure import StillFigure
 from alviz.plots._palette import MUTED, STRATEGY
-
-_CAMERA = {"eye": {"x": 1.3, "y": -1.3, "z": 1.0}, "center": {"z": -0.2}}
 
 
 class Landscape(go.Figure):
@@ -45,6 +43,10 @@ def landscape(
     heights = np.array([[height(x, y) for x in sides[0]] for y in sides[1]])
     # Colour is spent on the half that is near the spot, or a steep hill's top would be one shade.
     shades = np.nanquantile(heights, [0, 0.8] if spot is None else [0.5, 1])
+    # Seen from over the lowest corner of a bowl, which then hides the least.
+    corners = heights[[0, 0, -1, -1], [0, -1, 0, -1]]
+    corner = np.nan_to_num(corners, nan=np.inf).argmin() if spot is None else 1
+    azimuth = [-135, -45, 135, 45][corner]
     if spot is None:
         row, column = np.unravel_index(np.nanargmin(heights), heights.shape)
         spot = np.array([sides[0, column], sides[1, row]])
@@ -62,12 +64,15 @@ def landscape(
     figure = Landscape([surface, marker])
     axis = {"showbackground": False, "gridcolor": MUTED, "zeroline": False, "nticks": 6}
     scene = {f"{a}axis": axis | {"title": name} for a, name in zip("xyz", (x, y, z), strict=True)}
+    east, north = 1.85 * np.cos(np.radians(azimuth)), 1.85 * np.sin(np.radians(azimuth))
+    camera = {"eye": {"x": east, "y": north, "z": 1.0}, "center": {"z": -0.2}}
     figure.update_layout(
         template="none", height=480, margin={"l": 0, "r": 0, "t": 0, "b": 0},
         paper_bgcolor="rgba(0,0,0,0)", font_color=MUTED, legend={"x": 0, "y": 1},
-        scene=scene | {"aspectratio": {"x": 1.15, "y": 1.15, "z": 0.7}, "camera": _CAMERA},
+        scene=scene | {"aspectratio": {"x": 1.15, "y": 1.15, "z": 0.7}, "camera": camera},
     )  # fmt: skip
     figure._still = _still(sides, heights, shades, names, (*spot, height(*spot)), spot_name)
+    cast(Any, figure._still.axes[0]).view_init(elev=32, azim=azimuth)
     return figure
 
 
@@ -81,7 +86,7 @@ def _still(
 ) -> StillFigure:
     """JupyterLab shows this too, until the pointer first enters it."""
     still = StillFigure(6.4, 4.8)
-    ax: Any = still.add_subplot(projection="3d", computed_zorder=False, elev=32, azim=-45)
+    ax: Any = still.add_subplot(projection="3d", computed_zorder=False)
     ax.plot_surface(
         *np.meshgrid(*sides),
         heights,

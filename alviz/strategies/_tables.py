@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from alviz._checks import look_up
+from alviz.fisher._threads import one_thread
 from alviz.models._logistic import Logistic
 from alviz.strategies import _literal
 from alviz.strategies._registry import STRATEGIES
@@ -57,7 +58,7 @@ def table() -> DataFrame:
 
 
 def costs(strategies: Iterable[str] | str | None = None) -> DataFrame:
-    """The paper's Table 2, measured now on this machine, which takes a few seconds.
+    """The paper's Table 2, measured now on one core of this machine, in a few seconds.
 
     Each entry is the slope of log time against the log of one size, as that size grows fourfold,
     for binary logistic regression. "paper" is the leading power in its table, "literal" is its
@@ -112,8 +113,10 @@ def _job(name: str, version: str, n: int, d: int, k: int) -> Callable[[], Any]:
 def _seconds(job: Callable[[], Any]) -> float:
     """The quickest of up to three runs; a long run is steady enough alone."""
     times: list[float] = []
-    while len(times) < 3 and sum(times) < 0.05:
-        started = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - started)
+    with one_thread():
+        while len(times) < 3 and sum(times) < 0.05:
+            clock, own = time.perf_counter(), time.thread_time()
+            job()
+            # The thread's own time ignores other programs, but is too coarse on some systems.
+            times.append(time.thread_time() - own or time.perf_counter() - clock)
     return min(times)
