@@ -11,12 +11,11 @@ import numpy as np
 from alviz._checks import RefusalError, read_only, real_number
 from alviz._display import card, count
 from alviz.fisher._design_solver import solve_design
-from alviz.fisher._information import check_factor_size, summed_information
+from alviz.fisher._information import check_factor_size
 from alviz.fisher._threads import one_thread
-from alviz.models._blind import scaled_spectrum
 from alviz.models._registry import as_likelihood_model
 
-_UNSEEN = 1e-11  # an eigenvalue of the pool's information, at a unit diagonal
+_UNSEEN = 1e-10  # a singular value of the pool's factors, with columns of unit length
 
 
 class SaturatedError(RefusalError):
@@ -84,10 +83,10 @@ def optimal_design(model: Any, theta: Any, X: Any, *, tolerance: float = 1e-6) -
 
 def design_of(factors: np.ndarray, tolerance: float) -> Design:
     """`optimal_design` from the rows' factors, without a warning."""
-    whitened, notes = _whitened(factors), []
-    rank, d = whitened.shape[1], factors.shape[1]
     with one_thread():
+        whitened, notes = _whitened(factors), []
         weights, fir, efficiency = solve_design(whitened, tolerance)
+    rank, d = whitened.shape[1], factors.shape[1]
     if rank < d:
         notes.append(
             f"Regularised: these rows see {rank} of the {d} directions of θ, so the design and its "
@@ -114,7 +113,10 @@ def _whitened(factors: np.ndarray) -> np.ndarray:
         )
     columns = factors.mT.reshape(n * blocks, -1) / np.where(largest > 1e-290, largest, np.inf)
     for _ in range(2):  # the second pass removes what the first lost to rounding
-        scale, values, vectors = scaled_spectrum(summed_information(columns[..., None]) / n)
-        seen = values > _UNSEEN
-        columns = columns @ (scale[:, None] * vectors[:, seen] / np.sqrt(values[seen]))
+        # From the factors and not their Gram matrix, which would square a feature's offset.
+        lengths = np.linalg.norm(columns, axis=0)
+        columns /= np.where(lengths > 0, lengths, 1)
+        _, sizes, directions = np.linalg.svd(np.linalg.qr(columns, "r"), full_matrices=False)
+        seen = sizes > _UNSEEN
+        columns = columns @ (directions[seen].T * np.sqrt(n) / sizes[seen])
     return columns.reshape(n, blocks, -1).mT

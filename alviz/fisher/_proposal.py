@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -22,6 +22,14 @@ class Normal(NamedTuple):
     mean: np.ndarray
     sd: np.ndarray
     value: float
+
+    def sample(self, size: int, rng: np.random.Generator, box: Any = None) -> np.ndarray:
+        """With a `box`, from the part of the distribution that lies inside it."""
+        if box is None:
+            return self.mean + self.sd * rng.standard_normal((size, len(self.mean)))
+        low, high = norm.cdf((box - self.mean) / np.where(self.sd > 0, self.sd, 1))
+        z = norm.ppf(rng.uniform(low, high, (size, len(self.mean))))
+        return np.clip(self.mean + self.sd * z, box[0], box[1])
 
     def log_density(self, X: np.ndarray) -> np.ndarray:
         """Up to a constant. A coordinate with no spread is ignored."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import OrderedDict
 from copy import copy, deepcopy
 from functools import partial
@@ -12,12 +13,11 @@ import numpy as np
 from alviz._checks import RefusalError, read_only, whole_number
 from alviz._display import card, count
 from alviz.data._dataset import Dataset
-from alviz.data._features import matching_features
 from alviz.data._labels import as_labels, check_same_order, label_array
 from alviz.learning._fit import Fit
 from alviz.learning._history import Event, Ledger, Moment, as_rows, coordinates
 from alviz.learning._progress import Report, as_report
-from alviz.learning._query import Query
+from alviz.learning._query import InventedRows, Query
 from alviz.learning._setting import Setting
 from alviz.strategies._registry import as_strategy
 from alviz.strategies._state import State
@@ -159,16 +159,16 @@ class Learner:
         rows = state.candidates[picks.chosen]
         points = self.pool.X[rows]
         if picks.points is not None:
-            rows = self._ledger.next_row(len(self.pool)) + np.arange(size)
             points = self._setting.scaling.restore(picks.points)
-        query = Query(read_only(rows), read_only(points), self._strategy, state, picks)
-        self._offered = self._offered | self._invented_in(query)
-        return query
+            rows = invented = InventedRows.of(self._ledger.next_row(len(self.pool)), points)
+            self._offered = self._offered | invented.points
+        return Query(read_only(rows), read_only(points), self._strategy, state, picks)
 
     def tell(self, rows: Any, labels: Any) -> None:
         """Record the labels of one row or several, or of a Query. Any unlabelled rows will do.
 
-        An invented row stands for the point that it had in the latest query to offer it.
+        A query's `rows`, and slices of them, remember their invented points. A plain number stands
+        for the point in the latest query to offer it.
         """
         rows, points = self._unlabelled(rows)
         self._record(Event("tell", rows, self._checked_labels(labels, rows), (*points.items(),)))
@@ -214,11 +214,11 @@ class Learner:
 
     def predict(self, X: Any) -> np.ndarray:
         """The predicted labels of points given in the original units."""
-        return self._fit().predict(self._scaled(X))
+        return self._fit().predict(self._setting.scaled(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities of points in the original units, a column for each of `classes`."""
-        return self._fit().proba(self._scaled(X))
+        return self._fit().proba(self._setting.scaled(X))
 
     def error(self) -> float:
         """The share of wrong predictions on the test set; without one, on a fully labelled pool."""
@@ -270,26 +270,23 @@ class Learner:
             _place=len(self._moments) - 1,
             _inventing=self._inventing,
             _pool_size=len(self.pool),
-            _to_model_units=self._setting.scaling.apply,
+            _to_model_units=self._setting.scaled,
             _report=report,
         )
 
     def _check_suits(self, classes: tuple[Any, ...]) -> None:
         self._strategy._check(self._setting.template, len(classes), self.pool.X.shape[1])
 
-    def _scaled(self, X: Any) -> np.ndarray:
-        return self._setting.scaling.apply(matching_features(X, self.pool.feature_names))
-
-    def _invented_in(self, query: Query) -> dict[int, tuple[float, ...]]:
-        pairs = zip(query.rows.tolist(), query.points.tolist(), strict=True)
-        return {row: tuple(point) for row, point in pairs if row >= len(self.pool)}
-
     def _unlabelled(self, rows: Any) -> tuple[tuple[int, ...], dict[int, tuple[float, ...]]]:
         """Checked rows, and the coordinates of those that are invented."""
-        invented = self._offered | self._ledger.points
-        if isinstance(rows, Query):
-            rows, invented = rows.rows, self._invented_in(rows)
+        rows, taken = rows.rows if isinstance(rows, Query) else rows, self._ledger.points
+        invented = self._offered | taken | (rows.points if isinstance(rows, InventedRows) else {})
         positions = as_rows(rows, self.pool.index, invented=invented)
+        if any(taken.get(row, invented.get(row)) != invented.get(row) for row in positions):
+            # Other points have been given these numbers since, so they take the next free ones.
+            free = itertools.count(self._ledger.next_row(len(self.pool)))
+            invented = {next(free): invented[row] for row in positions}
+            positions = tuple(invented)
         for row in positions:
             if row in self._ledger.labels:
                 raise RefusalError(

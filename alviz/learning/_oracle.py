@@ -56,8 +56,16 @@ class Oracle:
             raise RefusalError(
                 f"Nobody knows the label of row {row}. Give it yourself with "
                 f"learner.tell({row}, label), or pass over it with learner.skip({row})."
+                + self._unrecorded(rows, labels)
             )
         return labels
+
+    def _unrecorded(self, rows: Sequence[int], labels: list[Any]) -> str:
+        """A function's answers may have been paid for, so a failed step hands them back."""
+        given = {row: label for row, label in zip(rows, labels, strict=True) if label is not None}
+        if self.function is None or not given:
+            return ""
+        return f" To keep the other answers: learner.tell({list(given)}, {list(given.values())})."
 
     def _label(self, row: int, invented: Points) -> Any:
         if row < len(self._pool):

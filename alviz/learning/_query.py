@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,24 @@ from alviz._checks import read_only
 from alviz._display import card, listing
 from alviz.strategies._state import State
 from alviz.strategies._strategy import Picks, Reason, Strategy
+
+
+class InventedRows(np.ndarray):
+    """Row numbers that remember their points, slices too, as a later query may reuse a number."""
+
+    points: dict[int, tuple[float, ...]]
+
+    @classmethod
+    def of(cls, first: int, points: np.ndarray) -> InventedRows:
+        rows: Any = np.arange(first, first + len(points)).view(cls)
+        rows.points = dict(enumerate(map(tuple, points.tolist()), first))
+        return rows
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.points = getattr(source, "points", {})
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

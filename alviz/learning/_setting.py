@@ -77,6 +77,10 @@ class Setting:
         """The pool's classes, with any new ones among `labels`."""
         return sorted_classes([*self.pool.classes, *labels])
 
+    def scaled(self, X: Any) -> np.ndarray:
+        """A user's points as the model sees them."""
+        return self.scaling.apply(matching_features(X, self.pool.feature_names))
+
     def with_invented(self, invented: Points | None) -> np.ndarray:
         """`X`, with the invented points in their rows. A row that was never told is NaN."""
         if not invented:

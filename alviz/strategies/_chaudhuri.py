@@ -55,7 +55,12 @@ class Chaudhuri(FisherStrategy):
     def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
         n, share, design = len(state.candidates), self._share(len(picks.chosen)), picks.detail
         position, weight = picks.chosen[pick], 1 / n
-        if design is not None:
+        if picks.scores[0, position] == 0:
+            weight, rule = (
+                0,
+                "Every row of the design is in the batch already, so this one went by lot.",
+            )
+        elif design is not None:
             weight = design.weights[position]
             rule = (
                 f"It was drawn by lot, favouring the design q with the least FIR: {design.fir:.4g} "

@@ -12,6 +12,8 @@ from alviz.models._likelihood import LikelihoodModel
 from alviz.strategies._state import State
 from alviz.strategies._strategy import Strategy
 
+_WIDEST_RANGE = 1e10
+
 
 class FisherStrategy(Strategy):
     needs = "likelihood"
@@ -41,8 +43,18 @@ def factors_of(state: State, points: np.ndarray) -> np.ndarray:
     return model._factors(theta, points)
 
 
-def pool_of(state: State, delta: float) -> tuple[np.ndarray, np.ndarray]:
-    """The candidates' factors, and Î(pool) over them (Sourati et al., equation 30)."""
+def pool_of(
+    state: State, delta: float, floor: float | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The candidates' factors, and Î(pool) over them (Sourati et al., equation 30).
+
+    `floor` is what keeps the strategy's matrices invertible, if that is not δ.
+    """
     factors = factors_of(state, state.X[state.candidates])
     mean = summed_information(factors) / len(factors)
+    if mean.trace() > _WIDEST_RANGE * (floor or delta):
+        raise RefusalError(
+            f"The pool's information, {mean.trace():.2g}, is so far above δ or the ridge that "
+            "rounding would decide the picks. Rescale the features, or pass standardize=True."
+        )
     return factors, mean + delta * np.eye(len(mean))

@@ -125,7 +125,7 @@ class Bait(FisherStrategy):
         real_number(self.delta, "delta")
 
     def _select(self, state: State, size: int) -> Picks:
-        factors, target = pool_of(state, self.delta)
+        factors, target = pool_of(state, self.delta, self.ridge)
         batch, chosen = GrowingBatch(factors, self._known(state), target), list[int]()
         first, forward = -batch.traces(), min(2 * size, len(factors))
         for pick in range(forward):
@@ -161,6 +161,6 @@ class Bait(FisherStrategy):
         return known + self.ridge * np.eye(len(known))
 
     def _traces(self, state: State, earlier: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        pool, target = pool_of(state, self.delta)
+        pool, target = pool_of(state, self.delta, self.ridge)
         base = self._known(state) + summed_information(pool[earlier])
         return trace_after_adding(factors, base, target)

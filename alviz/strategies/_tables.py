@@ -29,13 +29,13 @@ _GROWTH = (1, 2, 4)
 # literal and the fast version at. Each is as large as keeps the whole table to a few seconds.
 _Sizes = tuple[int, int, int]
 _COSTS: dict[str, tuple[tuple[Any, ...], _Sizes, _Sizes]] = {
-    "entropy": ((1, 1, 0), (40, 32, 2), (10_000, 16, 4)),
+    "entropy": ((1, 1, 0), (40, 32, 2), (2_000, 16, 4)),
     "mutual-information": ((1, 1, "exponential"), (6, 3, 1), (50, 6, 1)),
-    "zhang-oles": ((1, 1, 0), (80, 32, 2), (10_000, 16, 4)),
-    "settles-craven": ((1, 3, 1), (20, 48, 2), (5_000, 24, 4)),
-    "hoi": ((1, 3, 2), (20, 48, 2), (2_500, 24, 4)),
+    "zhang-oles": ((1, 1, 0), (80, 32, 2), (2_000, 16, 4)),
+    "settles-craven": ((1, 3, 1), (20, 48, 2), (1_000, 24, 4)),
+    "hoi": ((1, 3, 2), (20, 48, 2), (1_000, 24, 4)),
     "hoi-submodular": (("", "", ""), (12, 16, 2), (400, 16, 4)),
-    "bait": (("", "", ""), (20, 48, 1), (2_500, 24, 4)),
+    "bait": (("", "", ""), (20, 48, 1), (1_000, 24, 4)),
     "chaudhuri": ((2, 5, 0), (24, 4, 2), (500, 5, 4)),
 }
 
@@ -62,8 +62,9 @@ def costs(strategies: Iterable[str] | str | None = None) -> DataFrame:
 
     Each entry is the slope of log time against the log of one size, as that size grows fourfold,
     for binary logistic regression. "paper" is the leading power in its table, "literal" is its
-    pseudocode, and "fast" is what a Learner runs. Fixed costs flatten the slopes at these sizes, so
-    read them as lower than the limit. `attrs["timings"]` has every time that was taken.
+    pseudocode, and "fast" is what a Learner runs. The two are timed at different sizes, so
+    compare slopes and not speeds. Fixed costs flatten a slope, and outgrowing a cache steepens it.
+    `attrs["timings"]` has every time that was taken.
     """
     from pandas import DataFrame, MultiIndex
 
@@ -111,10 +112,10 @@ def _job(name: str, version: str, n: int, d: int, k: int) -> Callable[[], Any]:
 
 
 def _seconds(job: Callable[[], Any]) -> float:
-    """The quickest of up to three runs; a long run is steady enough alone."""
+    """The quickest of up to nine runs; a long run is steady enough alone."""
     times: list[float] = []
     with one_thread():
-        while len(times) < 3 and sum(times) < 0.05:
+        while len(times) < 9 and sum(times) < 0.05:
             clock, own = time.perf_counter(), time.thread_time()
             job()
             # The thread's own time ignores other programs, but is too coarse on some systems.

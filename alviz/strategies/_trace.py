@@ -61,6 +61,9 @@ class _TraceStrategy(FisherStrategy):
     def _box(self, state: State) -> np.ndarray:
         """In the model's units; by default the smallest box around the pool."""
         if self.box is not None:
+            low, high = self.box
+            if hasattr(low, "to_frame") and hasattr(high, "to_frame"):  # matched by name
+                return state._to_model_units(low.to_frame("low").assign(high=high).T)
             return state._to_model_units(self._corners(state.X.shape[1]))
         return np.array([state._pool.min(axis=0), state._pool.max(axis=0)])
 
@@ -90,6 +93,11 @@ class ZhangOles(_TraceStrategy):
     source = Source(
         "Zhang and Oles; Algorithm 3", "(34)", "deterministic pool synthesis single", "batch"
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.box is not None and self.synthesize is False:
+            raise ValueError("A box is where points are invented, so it needs synthesize=True.")
 
     def _select(self, state: State, size: int) -> Picks:
         if not state._inventing:
@@ -136,7 +144,8 @@ class Fukumizu(_TraceStrategy):
         those, or an oracle function that can label any point.
     box : (low, high), optional
         Where q's mean may lie, in the original units; by default the smallest box around the pool.
-        The points drawn can lie outside it.
+        Invented points stay inside a box that you give, and inside the default one only if the
+        model is undefined beyond it.
     floor : float
         q's SD in each feature lies between this share of the pool's, and the pool's own.
     """
@@ -157,7 +166,10 @@ class Fukumizu(_TraceStrategy):
         sds = np.outer([self.floor, 1], state._pool.std(axis=0) * (box[1] > box[0]))
         if state._inventing:
             q = best_normal(partial(_traces, state), box, sds, self._starts(state, box))
-            points = q.mean + q.sd * state.rng.standard_normal((size, X.shape[1]))
+            points = q.sample(size, state.rng)
+            model, theta = fitted(state)
+            if self.box is not None or np.isnan(model._log_probabilities(theta, points)).any():
+                points = q.sample(size, state.rng, box)
             shares = softmax(q.log_density(X)) if len(X) else np.empty(0)
             return Picks(np.empty(0, int), shares[None], points, q)
         traces = _traces(state, X)

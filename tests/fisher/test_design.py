@@ -91,3 +91,8 @@ def test_a_problem_too_large_for_newton_reports_what_it_reached(monkeypatch):
     with pytest.warns(UserWarning, match="stopped at an efficiency"):
         rough = optimal_design("logistic", THETA, X)
     assert rough.efficiency <= best / rough.fir < 1 - 1e-6
+
+
+def test_a_large_offset_hides_no_direction():
+    shifted = optimal_design("logistic", [-1e6, 1, 1], X + np.array([1e6, 0]))
+    assert shifted.fir == pytest.approx(optimal_design("logistic", [0, 1, 1], X).fir)

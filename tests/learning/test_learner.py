@@ -210,7 +210,9 @@ def test_other_models_are_reproducible_and_left_untouched(model):
         learner = Learner(pool, "margin", model, test=test)
         runs.append([learner.step(4).rows.tolist() for _ in range(8)])
     assert runs[0] == runs[1]
-    assert learner.error() == pytest.approx(1 - learner.model.score(learner._scaled(test), test.y))
+    assert learner.error() == pytest.approx(
+        1 - learner.model.score(learner._setting.scaled(test), test.y)
+    )
     assert repr(vars(model)) == before
 
 

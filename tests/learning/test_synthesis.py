@@ -1,7 +1,9 @@
 """Invented points, which a Learner treats as it does the pool's rows."""
 
 import numpy as np
+import pandas as pd
 import pytest
+import sympy as sp
 
 import alviz
 from alviz import Dataset, Learner, Logistic
@@ -79,7 +81,7 @@ def test_the_oracle_and_the_box_are_in_the_original_units():
     grid = np.stack(np.meshgrid(np.linspace(900, 1_100, 41), np.linspace(950, 1_050, 41)), -1)
     before = learner.at(0)
     traces = before.model._traces(
-        before.model.theta_, before._scaled(np.vstack([query.points, *grid]))
+        before.model.theta_, before._setting.scaled(np.vstack([query.points, *grid]))
     )
     assert traces[0] == pytest.approx(traces.max(), rel=1e-3)
 
@@ -96,3 +98,43 @@ def test_stored_labels_cannot_answer_for_them():
         Learner(iris, Fukumizu(synthesize=True))
     assert Learner(iris, "fukumizu").step(3).rows.max() < len(iris)
     assert Learner(LINEAR, Fukumizu(synthesize=False)).step(3).rows.max() < len(LINEAR)
+
+
+def test_old_rows_keep_their_points_even_after_their_numbers_are_taken():
+    learner = Learner(LINEAR, "fukumizu")
+    old = learner.ask(4)
+    learner.tell(old.rows[:1], [1])
+    new = learner.ask(3)
+    learner.tell(old.rows[1:2], [0])
+    learner.tell(new, [1, 1, 0])
+    learner.reveal(old.rows[2:])
+    assert learner.labelled[6:].tolist() == list(range(50, 57))
+    expected = np.vstack([old.points[:2], new.points, old.points[2:]])
+    np.testing.assert_array_equal(learner.points[6:], expected)
+
+
+@pytest.mark.parametrize("box", [None, (0.5, 3)])
+def test_points_stay_in_a_given_box_and_in_the_models_domain(box):
+    t, s, x = sp.symbols("t s x")
+    doses = Dataset(np.geomspace(0.01, 100, 60)[:, None])
+    model = alviz.Symbolic(s * (sp.log(x) - t), [t, s], x)
+    learner = Learner(
+        doses, Fukumizu(True, box), model, labelled=[5, 50], oracle=lambda P: P[:, 0] > 1
+    )
+    points = learner.step(50).points
+    assert (box or (0.01, 100))[0] <= points.min() < points.max() <= (box or (0.01, 100))[1]
+
+
+def test_a_box_of_series_is_matched_by_name():
+    data = Dataset(pd.DataFrame(LINEAR.X, columns=["a", "b"]))
+    box = (pd.Series({"b": 10, "a": 0}), pd.Series({"b": 20, "a": 1}))
+    a, b = Learner(data, ZhangOles(True, box)).ask().points[0]
+    assert (a, b) == (pytest.approx(0.5, abs=0.501), pytest.approx(15, abs=5.001))
+
+
+def test_a_failed_step_hands_back_the_answers_that_it_got():
+    learner = Learner(LINEAR, Fukumizu(True), labelled=[], oracle=lambda P: [None, 1, 0])
+    with pytest.raises(ValueError, match=r"tell\(\[51, 52\], \[1, 0\]\)"):
+        learner.step(3)
+    learner.tell([51, 52], [1, 0])
+    assert learner.labels.tolist() == [1, 0]

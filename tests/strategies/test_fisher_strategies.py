@@ -245,10 +245,12 @@ def test_progress_counts_up_to_its_total(name, capsys):
         (lambda: strategies.ZhangOles(box=(2, 1)), "low ≤ high"),
         (lambda: strategies.ZhangOles(box=3), "low ≤ high"),
         (
-            lambda: Learner(alviz.load("xor"), strategies.ZhangOles(box=([0] * 3, 1))),
+            lambda: Learner(alviz.load("xor"), strategies.ZhangOles(True, ([0] * 3, 1))),
             "each feature",
         ),
         (lambda: Learner(alviz.load("digits"), "mutual-information"), "limit is 100"),
+        (lambda: strategies.ZhangOles(box=(0, 1)), "needs synthesize"),
+        (lambda: Learner(Dataset(POOL * 1e9), "hoi", standardize=False).ask(), "rounding"),
         (lambda: strategies.costs("margin"), "timed strategy"),
     ],
 )
