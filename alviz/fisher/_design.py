@@ -53,9 +53,10 @@ class Design:
         return card(f"Design: {self._summary()}", self.note)
 
     def _summary(self) -> str:
+        shown = np.floor(1e6 * self.efficiency) / 1e6  # down, since it is a lower bound
         return (
             f"FIR {self.fir:.6g} on {np.count_nonzero(self.weights):,} of "
-            f"{count(len(self.weights), 'row')}, efficiency at least {self.efficiency:.6f}"
+            f"{count(len(self.weights), 'row')}, efficiency at least {shown:.6f}"
         )
 
 

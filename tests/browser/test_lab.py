@@ -95,7 +95,7 @@ def test_play_pause_scrub_and_following_python(page):
     paused = status.inner_text()
     page.wait_for_timeout(1200)
     assert status.inner_text() == paused
-    page.locator(".alviz .noUi-handle").press("Home")
+    page.locator(".widget-slider", has_text="History").locator(".noUi-handle").press("Home")
     expect(status).to_contain_text("6 labels")
     run_in_second_cell(page, "learner.step(100)")
     expect(status).to_contain_text("40 labels")
