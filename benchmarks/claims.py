@@ -49,7 +49,7 @@ def loops() -> Iterator[Result]:
     for claim in map(alviz.claim, alviz.claims.names()):
         if claim.cases or (verdict := alviz.verify(claim)).estimates is None:
             continue
-        sizes = [trial.n for trial in verdict._trials]
+        sizes = [trial.n for trial in verdict._trials[:3]]  # the loop is let off n = 10⁹
         jobs = [partial(_one_replicate, verdict, n) for n in sizes]
         (ours, *each), _ = in_turn(partial(alviz.verify, claim), *jobs, rounds=3)
         what = f"{claim.id}, against a loop of {verdict.replicates * len(sizes):,} fits"

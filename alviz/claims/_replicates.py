@@ -12,7 +12,7 @@ from alviz._checks import read_only
 from alviz.claims._setting import Setting
 
 # Arrays of about this many numbers stay in the processor's cache.
-CHUNK_ENTRIES = 50_000
+CHUNK_ENTRIES = 25_000
 
 
 class NoEstimateError(Exception):
