@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 if _TYPE_CHECKING:
     from alviz import claims, course, fisher, optimism, plots, strategies
+    from alviz.claims._audit import Audit, audit
     from alviz.claims._catalogue import claim
     from alviz.claims._claim import Claim
     from alviz.claims._verdict import Verdict
@@ -38,6 +39,7 @@ if _TYPE_CHECKING:
     from alviz.widgets._labelling import label
 
 __all__ = [
+    "Audit",
     "Bandit",
     "Cells",
     "Claim",
@@ -53,6 +55,7 @@ __all__ = [
     "Symbolic",
     "Verdict",
     "WeightedVote",
+    "audit",
     "bring_data",
     "claim",
     "claims",
@@ -73,8 +76,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Cells": "models._cells",
+    "Audit": "claims._audit",
     "Bandit": "learning._bandit",
+    "Cells": "models._cells",
     "Claim": "claims._claim",
     "Dataset": "data._dataset",
     "Learner": "learning._learner",
@@ -88,6 +92,7 @@ _HOMES = {
     "Symbolic": "models._symbolic",
     "Verdict": "claims._verdict",
     "WeightedVote": "models._vote",
+    "audit": "claims._audit",
     "bring_data": "widgets._data_view",
     "claim": "claims._catalogue",
     "compare": "learning._compare",

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 Tone = Literal["good", "bad", "neutral"]
 
-_ACCENTS = {
+ACCENTS = {
     "good": "var(--jp-success-color1, #388e3c)",
     "bad": "var(--jp-error-color1, #d32f2f)",
     "neutral": "var(--jp-brand-color1, #1976d2)",
@@ -77,5 +77,5 @@ def card(
     # The two classes stop MathJax from reading dollar signs in a name as a formula.
     return (
         '<div class="tex2jax_ignore mathjax_ignore" style="line-height:1.55;max-width:52em;'
-        f'padding:.4em .9em;border-left:4px solid {_ACCENTS[tone]}">{"".join(parts)}</div>'
+        f'padding:.4em .9em;border-left:4px solid {ACCENTS[tone]}">{"".join(parts)}</div>'
     )

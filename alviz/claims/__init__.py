@@ -1,8 +1,10 @@
 """Statements from the papers, each with an experiment that can refute it.
 
-`names()` lists them; `alviz.claim` fetches one and `alviz.verify` tests it.
+`names()` lists them; `alviz.claim` fetches one, `alviz.verify` tests it and `alviz.audit` tests
+them all. `coverage()` says which parts of the papers they stand for.
 """
 
 from alviz.claims._catalogue import names
+from alviz.claims._coverage import coverage
 
-__all__ = ["names"]
+__all__ = ["coverage", "names"]

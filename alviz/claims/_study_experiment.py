@@ -122,6 +122,6 @@ def _own_options(claim: Claim, options: dict[str, Any]) -> dict[str, Any]:
     if foreign:
         warnings.warn(
             f"{claim.id} is not about a likelihood model, so it ignores {listing(foreign)}.",
-            stacklevel=4,
+            stacklevel=5,
         )
     return {name: value for name, value in given.items() if name in takes}

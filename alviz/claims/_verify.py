@@ -64,5 +64,10 @@ def verify(
     """
     options |= {"model": model, "theta": theta, "p": p, "q": q, "oracle": oracle, "broken": broken}
     options |= {"n": n, "replicates": replicates, "seed": seed}
-    claim = as_claim(claim)
-    return (StudyExperiment if claim._study else Experiment)(claim, options, as_jobs(n_jobs)).run()
+    return experiment_for(as_claim(claim), options, as_jobs(n_jobs)).run()
+
+
+def experiment_for(
+    claim: Claim, options: dict[str, Any], n_jobs: int | None
+) -> Experiment | StudyExperiment:
+    return (StudyExperiment if claim._study else Experiment)(claim, options, n_jobs)

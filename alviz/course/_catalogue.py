@@ -20,6 +20,7 @@ _LESSONS = (
     "_sharing",
     "_stopping",
     "_bring_your_own",
+    "_audit",
 )
 
 

@@ -5,12 +5,14 @@ from typing import cast
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from alviz.claims._audit import Audit
 from alviz.claims._verdict import Verdict
 from alviz.learning._bandit import Bandit
 from alviz.learning._learner import Learner
 from alviz.learning._race import Race
 from alviz.learning._rule_race import RuleRace
 from alviz.optimism._allocation import Allocation
+from alviz.plots._audit import audit_figure, draw_tally
 from alviz.plots._clusters import clusters_figure
 from alviz.plots._learner import draw_pool, scene_figure
 from alviz.plots._race import draw_curves, race_figure
@@ -19,7 +21,7 @@ from alviz.plots._verdict import verdict_figure, verdict_panels
 
 
 def plot(
-    result: Learner | Race | Verdict | Bandit | Allocation | RuleRace,
+    result: Learner | Race | Verdict | Audit | Bandit | Allocation | RuleRace,
     *,
     ax: Axes | None = None,
     metric: str | None = None,
@@ -31,7 +33,8 @@ def plot(
     the claim has them, its limit law and its rate; or every case of a search. With `ax`, only the
     main panel is drawn, there. Save the result with its `savefig`, as PNG, SVG or PDF.
 
-    A Bandit, an Allocation and a RuleRace get the panels of their views.
+    An Audit gets a mark for each claim. A Bandit, an Allocation and a RuleRace get the panels of
+    their views.
     """
     if metric is not None and not isinstance(result, Race):
         raise TypeError("metric is for the figure of a Race.")
@@ -49,6 +52,10 @@ def plot(
         if ax is None:
             return verdict_figure(result)
         verdict_panels(result)[0](ax, result)
+    elif isinstance(result, Audit):
+        if ax is None:
+            return audit_figure(result)
+        draw_tally(ax, result)
     elif isinstance(result, Bandit | Allocation | RuleRace):
         return clusters_figure(result, ax)
     else:

@@ -4,6 +4,7 @@ from typing import Any
 
 from alviz._checks import whole_number
 from alviz._parallel import as_jobs
+from alviz.claims._audit import Audit
 from alviz.claims._catalogue import as_claim
 from alviz.claims._claim import Claim
 from alviz.claims._experiment import Experiment
@@ -17,6 +18,7 @@ from alviz.learning._rule_race import RuleRace
 from alviz.models._vote import WeightedVote
 from alviz.optimism._allocation import Allocation
 from alviz.widgets._allocation_view import AllocationView
+from alviz.widgets._audit_view import AuditView
 from alviz.widgets._bandit_view import BanditView
 from alviz.widgets._claim_view import ClaimView
 from alviz.widgets._explorer import Explorer
@@ -44,6 +46,8 @@ def explore(subject: Any = None, **options: Any) -> Any:
     For a Claim, its id or a Verdict, the view runs the experiment behind sliders, and
     `view.verdict` is the result on show. The options are those of `verify`, but for `n_jobs`.
 
+    For an Audit, the view is its table, in which each claim opens that experiment.
+
     For a WeightedVote, the view builds up its partitions over `data`, which has two features, and
     `view.vote` is the committee on show.
 
@@ -57,6 +61,9 @@ def explore(subject: Any = None, **options: Any) -> Any:
         return AllocationView(subject, **options)
     if isinstance(subject, RuleRace):
         return RuleRaceView(subject, **options)
+    if isinstance(subject, Audit):
+        _refuse_others(options, "An Audit's", "its menus")
+        return AuditView(subject, explore)
     if isinstance(subject, WeightedVote):
         data = options.pop("data", None)
         _refuse_others(options, "A vote's", "data")

@@ -1,0 +1,151 @@
+"""Many claims tested in one go."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from alviz._checks import whole_number
+from alviz._display import card, count, listing, text_table
+from alviz._parallel import as_jobs
+from alviz.claims._audit_table import MARKS, line_of, standing, table_html
+from alviz.claims._catalogue import CLAIMS, as_claim
+from alviz.claims._claim import Claim
+from alviz.claims._experiment import STANDARD_OPTIONS
+from alviz.claims._study import RECONSTRUCTION
+from alviz.claims._verdict import Verdict
+from alviz.claims._verify import experiment_for
+from alviz.learning._progress import as_report
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_QUICK_SPLITS = 20  # the fewest that a comparison is judged on
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """The result of `audit`. `verdicts` maps each claim's id to its Verdict, in the order given."""
+
+    verdicts: Mapping[str, Verdict]
+    seed: int
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each claim, indexed by its id.
+
+        The columns are `source`, `statement`, `standing`, `outcome`, `reason`, `measured`, its 99%
+        interval `low` and `high`, `relation`, `predicted`, `n` (NaN in a search) and `replicates`.
+        `standing` is "as printed", "corrected", "our remark", "reconstructed" or "yours".
+        """
+        import pandas as pd
+
+        rows = [_record(verdict) for verdict in self.verdicts.values()]
+        return pd.DataFrame(rows, index=pd.Index(list(self.verdicts), name="claim"))
+
+    @property
+    def _tally(self) -> str:
+        counts = Counter(verdict.outcome for verdict in self.verdicts.values())
+        outcomes = ", ".join(f"{name}: {counts[name]}" for name in MARKS)  # type: ignore[index]
+        return f"{count(len(self.verdicts), 'claim')}, with seed {self.seed}. {outcomes.title()}."
+
+    @property
+    def _caveat(self) -> str:
+        caveat = "A simulation is evidence, not proof."
+        if any(verdict.claim._study for verdict in self.verdicts.values()):
+            caveat += f" On Collet and Pietquin: {RECONSTRUCTION[0].lower()}{RECONSTRUCTION[1:]}"
+        return caveat
+
+    def __repr__(self) -> str:
+        lines = [line_of(verdict) for verdict in self.verdicts.values()]
+        rows = [(line.id, line.standing, line.outcome, line.sides) for line in lines]
+        table = text_table([("claim", "standing", "outcome", "measured"), *rows])
+        return f"{self._tally}\n{table}\n{self._caveat}"
+
+    def _repr_html_(self) -> str:
+        return card(self._tally, self._caveat) + table_html(map(line_of, self.verdicts.values()))
+
+
+def audit(
+    claims: Iterable[str | Claim] | None = None,
+    *,
+    seed: int = 0,
+    quick: bool = False,
+    n_jobs: int | None = None,
+    progress: Any = False,
+    **options: Any,
+) -> Audit:
+    """Test many claims, as `verify` tests one, and gather the verdicts in a table.
+
+    Parameters
+    ----------
+    claims : list of str or Claim, optional
+        By default every built-in claim, which takes a core about two minutes.
+    seed : int
+    quick : bool
+        Runs the claims about real data on 20 splits, where some have 100. That halves the time,
+        and leaves the closest of them inconclusive.
+    n_jobs : int, optional
+        How many workers share each claim's replicates; −1 is every core. The result is the same.
+    progress : bool or function
+        True prints how many claims are done; a function gets (done, total).
+    **options
+        Those of `verify`, such as `model` or `broken`. Each goes to the claims that take it.
+    """
+    chosen, seed = _distinct(claims), whole_number(seed, "seed")
+    if unused := [name for name in options if not any(_takes(claim, name) for claim in chosen)]:
+        raise TypeError(f"None of these claims has an option {unused[0]!r}.")
+    report, n_jobs = as_report(progress, "audit", "claim"), as_jobs(n_jobs)
+    # All are set up first, so that an option which one refuses costs no wait.
+    experiments = [_set_up(claim, options | {"seed": seed}, quick, n_jobs) for claim in chosen]
+    verdicts = {}
+    for claim, experiment in zip(chosen, experiments, strict=True):
+        verdicts[claim.id] = experiment.run()
+        report(len(verdicts), len(chosen))
+    return Audit(MappingProxyType(verdicts), seed)
+
+
+def _distinct(claims: Any) -> list[Claim]:
+    if claims is None:
+        return list(CLAIMS.values())
+    chosen = [as_claim(each) for each in ([claims] if isinstance(claims, str | Claim) else claims)]
+    if not chosen:
+        raise ValueError("An audit needs at least one claim. Leave claims out to test them all.")
+    if repeated := [id for id, times in Counter(each.id for each in chosen).items() if times > 1]:
+        raise ValueError(f"Each claim needs an id of its own, but {listing(repeated)} comes twice.")
+    return chosen
+
+
+def _takes(claim: Claim, option: str) -> bool:
+    return option in claim.defaults or (not claim._study and option in STANDARD_OPTIONS)
+
+
+def _set_up(claim: Claim, options: dict[str, Any], quick: bool, n_jobs: int | None) -> Any:
+    own = {name: value for name, value in options.items() if name == "seed" or _takes(claim, name)}
+    if quick and claim._study and "data" in claim.defaults:
+        own.setdefault("replicates", _QUICK_SPLITS)
+    try:
+        return experiment_for(claim, own, n_jobs)
+    except (ValueError, TypeError) as error:
+        error.add_note(f"It was {claim.id} that refused.")
+        raise
+
+
+def _record(verdict: Verdict) -> dict[str, Any]:
+    claim, (low, high) = verdict.claim, verdict.interval
+    return {
+        "source": claim.source,
+        "statement": claim.statement,
+        "standing": standing(claim),
+        "outcome": verdict.outcome,
+        "reason": verdict.reason,
+        "measured": verdict.measured,
+        "low": low,
+        "high": high,
+        "relation": claim.relation,
+        "predicted": verdict.predicted,
+        "n": None if claim.cases else verdict.n,
+        "replicates": verdict.replicates,
+    }
