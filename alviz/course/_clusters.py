@@ -74,7 +74,7 @@ EXERCISES = [
     Exercise(
         "09-loss",
         _check_loss,
-        "stats.binom.pmf(k, T, q) is the chance that k samples mislead, with q = min(mu, 1 - mu).",
+        "stats.binom.pmf(k, T, u) is the chance that k samples mislead, with u = min(mu, 1 - mu).",
         expected_loss,
     ),
     Exercise(

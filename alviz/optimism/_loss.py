@@ -1,6 +1,6 @@
 """What a cluster's label costs, and what one more sample gains, when μ is known.
 
-Throughout, g = |2μ − 1| is the price of a wrong label, q = min(μ, 1 − μ), and I is the regularised
+Throughout, g = |2μ − 1| is the price of a wrong label, u = min(μ, 1 − μ), and F is the regularised
 incomplete beta function.
 """
 
@@ -15,8 +15,8 @@ from alviz.optimism._arguments import as_counts, as_means, as_tallies, together
 def loss(mu: Any, n: Any) -> Any:
     """The expected regret of a cluster's label after n samples. Broadcasts.
 
-    L(μ, n) = g·[P(the majority is wrong) + ½·P(a tie)] = g·I(q; m, m), with m = ⌈n/2⌉,
-    g = |2μ − 1| and q = min(μ, 1 − μ). Our reconstruction of Collet and Pietquin, section 4.2.1.
+    L(μ, n) = g·[P(the majority is wrong) + ½·P(a tie)] = g·F(u; m, m), with m = ⌈n/2⌉,
+    g = |2μ − 1| and u = min(μ, 1 − μ). Our reconstruction of Collet and Pietquin, section 4.2.1.
     """
     mu, n = together(mu=as_means(mu), n=as_counts(n))
     return _pseudoloss(mu, n + n % 2)[()]
@@ -25,7 +25,7 @@ def loss(mu: Any, n: Any) -> Any:
 def pseudoloss(mu: Any, n: Any) -> Any:
     """A smooth, convex bound on `loss`, equal to it at every even n. Broadcasts.
 
-    L̃(μ, n) = g·I(q; n/2, n/2), and g/2 at n = 0, with g = |2μ − 1| and q = min(μ, 1 − μ); n need
+    L̃(μ, n) = g·F(u; n/2, n/2), and g/2 at n = 0, with g = |2μ − 1| and u = min(μ, 1 − μ); n need
     not be whole. Our reconstruction of Collet and Pietquin, section 4.2.1.
     """
     return _pseudoloss(*together(mu=as_means(mu), n=as_counts(n, whole=False)))[()]
@@ -42,7 +42,7 @@ def independent_criterion(mu: Any, n: Any) -> Any:
 def dependent_criterion(mu: Any, n: Any, successes: Any) -> Any:
     """The expected fall in regret for each sample, up to the first that can change the label.
 
-    C_d = (2r − 1)·rᵈ/(2d), where d = |2·successes − n| is the majority's lead and r the chance
+    C_d = (2r − 1)·rᵃ/(2a), where a = |2·successes − n| is the majority's lead and r the chance
     that a sample contradicts it; at a tie, (2μ − 1)²/2. It is negative if the label is right.
     Broadcasts. Our reconstruction of Collet and Pietquin, section 4.2.2.
     """
@@ -62,7 +62,7 @@ def independent_gain(mu: np.ndarray, T: np.ndarray) -> np.ndarray:
 def gain_from_squares(square: np.ndarray, rest: np.ndarray, T: np.ndarray) -> np.ndarray:
     """Cᵢ from g² and 1 − g², which the caller knows more exactly than a subtraction would.
 
-    2·I(q; T/2, T/2) = I(1 − g²; T/2, ½) = 1 − I(g²; ½, T/2). Subtracting whichever is the smaller
+    2·F(u; T/2, T/2) = F(1 − g²; T/2, ½) = 1 − F(g²; ½, T/2). Subtracting whichever is the smaller
     keeps the digits that the plain difference loses when T is large or μ is near ½.
     """
     square, rest, T = np.broadcast_arrays(square, rest, T)

@@ -43,6 +43,6 @@ def test_has_its_three_exercises(lesson):
 
 def test_links_lead_to_lessons(lesson):
     prose = "".join("".join(cell["source"]) for cell in cells(lesson, "markdown"))
-    links = re.findall(r"\]\((.+?\.ipynb)\)", prose)
+    links = re.findall(r"\]\(([^)]+\.(?:ipynb|md))\)", prose)
     assert links
     assert all(lesson.with_name(link).exists() for link in links)
