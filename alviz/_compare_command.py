@@ -11,6 +11,7 @@ from typing import Any
 import alviz
 from alviz._display import listing
 from alviz._file_flags import add_file_flags, load_data, report
+from alviz._files import check_place
 
 _FIGURES = (".png", ".svg", ".pdf")
 _PASSED_ON = ("budget", "runs", "model", "batch_size", "start", "oracle", "seed", "n_jobs")
@@ -51,9 +52,7 @@ def check_outputs(table: Path | None, figure: Path | None) -> None:
     if figure and figure.suffix.lower() not in _FIGURES:
         raise ValueError(f"--figure must end in {', '.join(_FIGURES)}, and {figure} does not.")
     for path in filter(None, (table, figure)):
-        if path.is_dir() or not path.parent.is_dir():
-            fault = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
-            raise ValueError(f"{path} cannot be written: {fault}.")
+        check_place(path)
 
 
 def _check_file(table: dict[str, Any], has_labels: bool, output: Path | None) -> None:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from alviz._files import write_whole
 from alviz.data._dataset import Dataset
 
 _PATIENCE = 20  # seconds; UCI's client sets no timeout of its own
@@ -190,13 +191,10 @@ def _fetch(source: Published) -> tuple[np.ndarray, ...]:
 
 
 def _keep(name: str, cells: list[list[str]]) -> None:
-    """Written beside its place and then moved, so that no reader meets half a file."""
     path = _cache_folder() / f"{name}.csv"
-    draft = path.with_suffix(f".{os.getpid()}.part")
     lines = [[*PUBLISHED[name].features, "label"], *cells]
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text("".join(",".join(line) + "\n" for line in lines), encoding="utf-8")
-        draft.replace(path)
+        write_whole(path, "".join(",".join(line) + "\n" for line in lines).encode())
     except OSError as error:
         warnings.warn(f"{name} could not be kept for next time: {error}", stacklevel=4)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import secrets
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +11,9 @@ from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 from typing import Any
+
+from alviz._files import drafted
+from alviz._files import write_through as _write
 
 _PATIENCE = 5.0  # seconds
 # Windows keeps readers out of locked bytes, so the lock is on one that no file should reach.
@@ -42,26 +44,9 @@ def create(path: Path, content: bytes, *, replace: bool) -> Stamp:
         raise FileNotFoundError(errno.ENOENT, f"there is no folder {path.parent}")
     if replace and path.exists():
         FileIO(path, "r+").close()  # renaming would get round a read-only file
-    draft = path.with_name(f".alviz-{secrets.token_hex(6)}.tmp")
-    try:
-        with FileIO(draft, "x") as file:
-            _write(file, content)
-            made = stamp(file)
-        if replace:
-            with suppress(OSError):
-                draft.chmod(path.stat().st_mode)
-            draft.replace(path)
-        else:
-            _put_in_place(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
-    with suppress(OSError):  # Windows cannot open a folder
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
-    return made
+    with drafted(path, replace=replace) as file:
+        _write(file, content)
+        return stamp(file)
 
 
 def append(file: FileIO, end: int, content: bytes) -> None:
@@ -108,20 +93,3 @@ def _lock(file: FileIO, on: bool) -> None:
         import fcntl
 
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if on else fcntl.LOCK_UN)
-
-
-def _write(file: FileIO, content: bytes) -> None:
-    left = memoryview(content)
-    while left:
-        left = left[file.write(left) :]
-    os.fsync(file.fileno())
-
-
-def _put_in_place(draft: Path, path: Path) -> None:
-    try:
-        os.link(draft, path)  # unlike a rename, it fails if the name is taken
-    except FileExistsError:
-        raise
-    except OSError:  # a drive without hard links
-        path.touch(exist_ok=False)
-        draft.replace(path)

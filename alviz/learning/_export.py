@@ -6,7 +6,6 @@ import csv
 import io
 import os
 import re
-import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from alviz._checks import RefusalError
+from alviz._files import check_place, write_whole
 from alviz.data import _table
 from alviz.data._cells import defused, written
 from alviz.data._dataset import Dataset
@@ -62,28 +62,17 @@ def table_bytes(learner: Learner, suffix: str) -> bytes:
 def export(learner: Learner, path: str | os.PathLike[str]) -> None:
     target = Path(path).expanduser()
     check_target(target, learner.pool, learner.test)
-    content, target = table_bytes(learner, target.suffix), target.resolve()
-    draft = target.with_name(f".alviz-{secrets.token_hex(6)}.part")
+    content = table_bytes(learner, target.suffix)
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
+        write_whole(target.resolve(), content)
     except OSError as error:
         raise type(error)(f"{path} cannot be written: {error.strerror or error}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def check_target(target: Path, *sources: Dataset | None) -> None:
     if target.suffix.lower() not in _SUFFIXES:
         raise ValueError(f"{target} must end in {', '.join(_SUFFIXES)}.")
-    if target.is_dir() or not target.parent.is_dir():
-        fault = "it is a folder" if target.is_dir() else f"there is no folder {target.parent}"
-        raise ValueError(f"{target} cannot be written: {fault}.")
+    check_place(target)
     for data in filter(None, sources):
         _table.check_not_source(target, data._table)
 

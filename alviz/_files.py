@@ -1,0 +1,70 @@
+"""Writing a file so that it appears whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import FileIO
+from pathlib import Path
+
+
+def check_place(path: Path) -> None:
+    """For use before long work, so that none of it is lost to a slip in a path."""
+    if path.is_dir() or not path.parent.is_dir():
+        fault = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+        raise ValueError(f"{path} cannot be written: {fault}.")
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Make or replace a file. If that fails, what was there stays, and nothing else is left."""
+    with drafted(path) as file:
+        write_through(file, content)
+
+
+@contextmanager
+def drafted(path: Path, *, replace: bool = True) -> Iterator[FileIO]:
+    """A new file beside `path`, which takes its place and its permissions if the block ends well.
+
+    Unless `replace`, a name that is taken by then raises FileExistsError.
+    """
+    draft = path.with_name(f".alviz-{secrets.token_hex(6)}.tmp")
+    try:
+        with FileIO(draft, "x") as file:
+            if replace:
+                with suppress(OSError):  # there is no file yet, or the drive has no permissions
+                    draft.chmod(path.stat().st_mode)
+            yield file
+        if replace:
+            draft.replace(path)
+        else:
+            _take_free_name(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    _sync_folder(path.parent)
+
+
+def write_through(file: FileIO, content: bytes) -> None:
+    """Return only once every byte is on the disk."""
+    left = memoryview(content)
+    while left:
+        left = left[file.write(left) :]
+    os.fsync(file.fileno())
+
+
+def _take_free_name(draft: Path, path: Path) -> None:
+    try:
+        os.link(draft, path)  # unlike a rename, it fails if the name is taken
+    except FileExistsError:
+        raise
+    except OSError:  # a drive without hard links
+        path.touch(exist_ok=False)
+        draft.replace(path)
+
+
+def _sync_folder(path: Path) -> None:
+    with suppress(OSError):  # Windows cannot open a folder
+        folder = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
