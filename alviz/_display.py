@@ -24,6 +24,21 @@ def listing(items: Iterable[Any], most: int = 10) -> str:
     return ", ".join(words[:most]) + (", …" if len(words) > most else "")
 
 
+def short_sum(terms: Sequence[str]) -> str:
+    """'a + b + c + …', with the first three terms."""
+    return " + ".join([*terms[:3], *["…"] * (len(terms) > 3)])
+
+
+def function_name(function: Any, instead: str) -> str:
+    """What to call a user's function, which may have no name."""
+    return str(getattr(function, "__name__", instead)).replace("<lambda>", instead)
+
+
+def function_summary(function: Any, instead: str) -> str:
+    """The first line of its docstring, if it has one."""
+    return (getattr(function, "__doc__", None) or "").strip().split("\n")[0] or instead
+
+
 def text_table(lines: Sequence[Sequence[str]]) -> str:
     """Columns that line up, the first to the left and the rest to the right."""
     first, *widths = [max(map(len, column)) for column in zip(*lines, strict=True)] or [0]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from alviz._checks import RefusalError, look_up
+from alviz._checks import RefusalError, one_of
 from alviz.claims._marginal import Marginal, weighted
 from alviz.claims._setting import Oracle, Setting, with_oracle
 from alviz.fisher._information import fir
@@ -25,7 +25,7 @@ _LABELS_PER_PARAMETER = 5
 
 def as_switches(broken: Any) -> frozenset[str]:
     given: Iterable[Any] = [broken] if isinstance(broken, str) else broken or ()
-    return frozenset(look_up(name, {key: key for key in SWITCHES}, "switch") for name in given)
+    return frozenset(one_of(name, SWITCHES, "switch") for name in given)
 
 
 def small_n(setting: Setting) -> int:

@@ -8,8 +8,7 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any
 
-from alviz._checks import whole_number
-from alviz._display import listing
+from alviz._checks import check_options, whole_number
 from alviz.claims._breaks import as_switches, break_assumptions, small_n
 from alviz.claims._claim import Claim, as_number
 from alviz.claims._judge import MAX_N, Decision, Judge
@@ -39,10 +38,7 @@ class Experiment:
     def __init__(self, claim: Claim, options: dict[str, Any], n_jobs: int | None = 1) -> None:
         given = {name: value for name, value in options.items() if value is not None}
         chosen = STANDARD_OPTIONS | dict(claim.defaults)
-        if unknown := [name for name in given if name not in chosen]:
-            raise TypeError(
-                f"{claim.id} has no option {unknown[0]!r}. It takes: {listing(chosen, 20)}."
-            )
+        check_options(claim.id, given, chosen)
         chosen |= given
         self.claim, self._given, self.seed = claim, given, whole_number(chosen["seed"], "seed")
         n = whole_number(chosen["n"], "n", least=1, most=MAX_N)

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any
 
-from alviz._checks import whole_number
+from alviz._checks import check_options, whole_number
 from alviz._display import listing
 from alviz.claims._claim import Claim
 from alviz.claims._contest import Contest
@@ -116,10 +116,8 @@ def _own_options(claim: Claim, options: dict[str, Any]) -> dict[str, Any]:
     """A model's options only warn, so that one loop can give them to every claim."""
     given = {name: value for name, value in options.items() if value is not None}
     takes = [*claim.defaults, "seed"]
-    foreign = [name for name in given if name not in takes]
-    if unknown := [name for name in foreign if name not in MODEL_OPTIONS]:
-        raise TypeError(f"{claim.id} has no option {unknown[0]!r}. It takes: {listing(takes, 20)}.")
-    if foreign:
+    check_options(claim.id, (name for name in given if name not in MODEL_OPTIONS), takes)
+    if foreign := [name for name in given if name not in takes]:
         warnings.warn(
             f"{claim.id} is not about a likelihood model, so it ignores {listing(foreign)}.",
             stacklevel=5,

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from alviz._checks import look_up, whole_number
+from alviz._checks import as_key, one_of, whole_number
 from alviz._random import Stream, generator
 from alviz.data._dataset import Dataset
 from alviz.data._generated import PROBLEMS
@@ -105,7 +105,7 @@ def load(
         if n is not None:
             raise ValueError("A file has a fixed size; n is for generated problems.")
         return read_file(os.fspath(name), options)
-    name = look_up(name, {known: known for known in (*NAMES, *PUBLISHED)}, "built-in data set")
+    name = one_of(name, (*NAMES, *PUBLISHED), "built-in data set")
     if options.given():
         raise ValueError(f"{name} is built in, and {min(options.given())} is an option for files.")
     seed = whole_number(seed, "seed")
@@ -130,7 +130,7 @@ def _is_path(name: object, has_file_options: bool) -> bool:
         raise ValueError(f"{name} is a URL, which alviz never fetches. Download the file first.")
     if re.search(r"[/\\]|\.[A-Za-z]{2,7}$", name):
         return True
-    is_built_in = re.sub("[_ ]", "-", name.strip().lower()) in (*NAMES, *PUBLISHED)
+    is_built_in = as_key(name) in (*NAMES, *PUBLISHED)
     return (has_file_options or not is_built_in) and os.path.isfile(name)  # noqa: PTH113 - never raises
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from alviz._checks import look_up, read_only, real_number, whole_number
+from alviz._checks import one_of, read_only, real_number, whole_number
 from alviz._display import Tone, card, count, html_table, text_table
 from alviz._random import Stream, generator
 from alviz.learning import _paired as paired
@@ -156,7 +156,7 @@ class Race:
     def learner(self, strategy: str, run: int = 0) -> Learner:
         """One run of one strategy, with its history, to explore or to take further."""
         if strategy not in self.strategies:
-            strategy = look_up(strategy, {name: name for name in self.strategies}, "entrant")
+            strategy = one_of(strategy, self.strategies, "entrant")
         run = whole_number(run, "run", most=self.runs - 1)
         return replay(self._plan, strategy, run, self._runs[run])
 

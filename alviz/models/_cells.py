@@ -9,12 +9,12 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.utils.validation import check_is_fitted
 
-from alviz._checks import RefusalError, look_up, read_only, whole_number
+from alviz._checks import RefusalError, one_of, read_only, whole_number
 from alviz.models._basis import spread_centres
 from alviz.models._vote import WeightedVote, check_size
 from alviz.models._weights import Report, Weights, pool_sd
 
-_KINDS = {kind: kind for kind in ("auto", "grid", "k-means")}
+_KINDS = ("auto", "grid", "k-means")
 _MOST_CELLS = 1_024
 
 
@@ -54,7 +54,7 @@ class Cells(WeightedVote):
 
     def _weigh(self, X: np.ndarray) -> Weights:
         size = whole_number(self.size, "size", least=1, most=_MOST_CELLS)
-        kind, pool = look_up(self.kind, _KINDS, "kind of cells"), read_only(np.array(X))
+        kind, pool = one_of(self.kind, _KINDS, "kind of cells"), read_only(np.array(X))
         if kind == "k-means" or (kind == "auto" and X.shape[1] > 2):
             unit = pool_sd(pool)
             origin = pool.mean(axis=0)

@@ -8,14 +8,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from alviz._checks import RefusalError, look_up, real_number, whole_number
+from alviz._checks import RefusalError, one_of, real_number, whole_number
 from alviz._display import count
 from alviz.data._features import as_features
 from alviz.models._basis import bump_width, bumps, monomials, spread_centres
 from alviz.models._likelihood import LikelihoodModel
 from alviz.models._softmax_fit import MAX_UNKNOWNS
 
-_FEATURE_KINDS = {kind: kind for kind in ("linear", "polynomial", "rbf")}
+_FEATURE_KINDS = ("linear", "polynomial", "rbf")
 
 
 class LinearModel(LikelihoodModel):
@@ -45,7 +45,7 @@ class LinearModel(LikelihoodModel):
         return placed
 
     def _kind(self) -> str:
-        return look_up(self.features, _FEATURE_KINDS, "kind of features")
+        return one_of(self.features, _FEATURE_KINDS, "kind of features")
 
     def _place_centres(self, X: np.ndarray) -> Any:
         if self._kind() != "rbf" or np.ndim(self.centres) > 0:

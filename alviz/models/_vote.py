@@ -12,7 +12,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
-from alviz._checks import RefusalError, look_up, read_only, real_number, whole_number
+from alviz._checks import (
+    RefusalError,
+    as_switch,
+    one_of,
+    read_only,
+    real_number,
+    whole_number,
+)
 from alviz.models._committee import MOST_SPLITS, Committee
 from alviz.models._weights import TIE, FunctionWeights, Gaussian, MatrixWeights, Weights
 
@@ -146,16 +153,13 @@ class WeightedVote(ClassifierMixin, BaseEstimator):
 
     def _kind(self) -> str:
         if isinstance(self.weights, str):
-            return look_up(
-                self.weights, {k: k for k in ("partitions", "kernel")}, "kind of weights"
-            )
+            return one_of(self.weights, ("partitions", "kernel"), "kind of weights")
         return "function" if callable(self.weights) else "matrix"
 
     def _weigh(self, X: np.ndarray) -> Weights:
         check_size(X)
         pool, kind = read_only(np.array(X, order="C")), self._kind()
-        if not isinstance(self.merge, bool | np.bool_):
-            raise TypeError(f"merge must be True or False, not {self.merge!r}.")
+        as_switch(self.merge, "merge")
         if kind == "partitions":
             return self._committee(pool).shared()
         if self.merge:

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from alviz._checks import look_up, real_number, whole_number
-from alviz._display import listing
+from alviz._checks import as_switch, check_options, look_up, real_number, whole_number
 from alviz.optimism import _indices as indices
 from alviz.optimism._arguments import as_delta, as_weights
 from alviz.optimism._bayes import bayes_index, optimal_regret, rule_regret
@@ -92,12 +91,6 @@ _RULES = [
 RULES = {each.name: each for each in _RULES}
 
 
-def as_switch(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False, not {value!r}.")
-    return bool(value)
-
-
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "delta": as_delta,
     "guard": lambda value: as_switch(value, "guard"),
@@ -129,9 +122,7 @@ def rule(name: str, **options: Any) -> Rule:
 
 
 def with_options(chosen: Rule, **options: Any) -> Rule:
-    if unknown := [name for name in options if name not in chosen.options]:
-        takes = f"It takes: {listing(chosen.options)}." if chosen.options else "It takes none."
-        raise TypeError(f"{chosen.name} has no option {unknown[0]!r}. {takes}")
+    check_options(chosen.name, options, chosen.options)
     checked = {name: _CHECKS[name](value) for name, value in options.items()}
     return replace(chosen, options=MappingProxyType({**chosen.options, **checked}))
 

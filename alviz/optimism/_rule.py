@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from alviz._checks import read_only
-from alviz._display import card
+from alviz._checks import read_only, returned_scores
+from alviz._display import card, function_name, function_summary
 from alviz.optimism._arguments import as_means, as_tallies, as_weights, together
 from alviz.optimism._indices import living
 
@@ -85,7 +85,7 @@ def function_rule(function: Callable[..., Any]) -> Rule:
     Most such functions work unchanged on a stack of problems, and far faster. So that is tried,
     and checked at every call against one of the problems alone; see `carefully`.
     """
-    name = getattr(function, "__name__", "<lambda>").replace("<lambda>", "your rule")
+    name = function_name(function, "your rule")
     calls = count()
 
     def index(T: np.ndarray, S: np.ndarray, w: np.ndarray, mu: np.ndarray) -> np.ndarray:
@@ -104,8 +104,8 @@ def function_rule(function: Callable[..., Any]) -> Rule:
             raise _MixesProblemsError
         return stack
 
-    summary = (getattr(function, "__doc__", None) or "").strip().split("\n")[0]
-    return Rule(name, summary or "Your function's index.", index, _function=function)
+    summary = function_summary(function, "Your function's index.")
+    return Rule(name, summary, index, _function=function)
 
 
 def carefully(work: Callable[[Rule], R], rule: Rule) -> R:
@@ -129,15 +129,7 @@ def _of_one(
     live = np.flatnonzero(w)
     with np.errstate(all="ignore"):  # 1/0 is a fair way to put an unseen cluster first
         returned = function(T[live], S[live], w[live])
-    wanted = f"{name} must return one number for each of the {len(live):,} clusters"
-    if returned is None:
-        raise TypeError(f"{wanted}, but it returned None. Is a return statement missing?")
-    try:
-        values = np.array(returned, dtype=float)
-    except (TypeError, ValueError):
-        raise TypeError(f"{wanted}, not {type(returned).__name__} values like these.") from None
-    if values.shape != live.shape:
-        raise ValueError(f"{wanted}, but it returned shape {values.shape}. The largest is sampled.")
+    values = returned_scores(returned, name, len(live), "clusters", "The largest is sampled.")
     if np.isnan(values).any():
         k = live[np.isnan(values)][0]
         raise ValueError(

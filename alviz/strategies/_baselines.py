@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr
 
+from alviz._display import short_sum
 from alviz.strategies._state import State
 from alviz.strategies._strategy import Picks, Reason, Strategy
 
@@ -64,7 +65,7 @@ class Entropy(_Uncertainty):
 
     def _reason(self, proba: np.ndarray, score: float) -> Reason:
         terms = [f"{p:.3f}·ln {p:.3f}" for p in proba[proba >= 0.0005]]
-        shown = " + ".join(terms[:3] + ["…"] * (len(terms) > 3)) or "0"
+        shown = short_sum(terms) or "0"
         return Reason(
             "Ask where the model's class probabilities p are most spread out.",
             "H = −Σ p·ln p",

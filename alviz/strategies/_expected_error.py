@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from alviz._checks import whole_number
+from alviz._display import short_sum
 from alviz.fisher._lookahead import Lookahead
 from alviz.models._likelihood import LikelihoodModel
 from alviz.strategies._fisher import check_parameters
@@ -76,7 +77,7 @@ class ExpectedError(Strategy):
         )
         if (scored := np.isfinite(scores).sum()) < len(scores):
             rule += f" Only a random {scored:,} of the {len(scores):,} candidates were scored."
-        shown = " + ".join(terms[:3] + ["…"] * (len(terms) > 3))
+        shown = short_sum(terms)
         return Reason(rule, formula, f"{now:.4f} − ({shown}) = {scores[position]:.4f}")
 
 

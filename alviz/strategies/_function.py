@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from alviz._checks import returned_scores
+from alviz._display import function_name, function_summary
 from alviz.strategies._state import State
 from alviz.strategies._strategy import Picks, Reason, Strategy
 
@@ -16,27 +18,14 @@ class FunctionStrategy(Strategy):
 
     def __init__(self, function: Callable[[State], Any]) -> None:
         self.function = function
-        self.name = getattr(function, "__name__", "your strategy").replace(
-            "<lambda>", "your strategy"
-        )
+        self.name = function_name(function, "your strategy")
 
     def __repr__(self) -> str:
         return f"<strategy {self.name}>"
 
     def _score(self, state: State) -> np.ndarray:
-        returned = self.function(state)
-        wanted = f"{self.name} must return one number for each of the {len(state.X):,} rows"
-        if returned is None:
-            raise TypeError(f"{wanted}, but it returned None. Is a return statement missing?")
-        try:
-            scores = np.array(returned, dtype=float)
-        except (TypeError, ValueError):
-            raise TypeError(f"{wanted}, not {type(returned).__name__} values like these.") from None
-        if scores.shape != (len(state.X),):
-            raise ValueError(
-                f"{wanted}, but it returned shape {scores.shape}. Score every row of state.X; "
-                "those that are no candidates are ignored."
-            )
+        advice = "Score every row of state.X; those that are no candidates are ignored."
+        scores = returned_scores(self.function(state), self.name, len(state.X), "rows", advice)
         scores = scores[state.candidates]
         if np.isnan(scores).any():
             row = state.candidates[np.isnan(scores)][0]
@@ -48,9 +37,8 @@ class FunctionStrategy(Strategy):
 
     def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
         scores = picks.scores[0]
-        summary = (getattr(self.function, "__doc__", None) or "").strip().split("\n")[0]
         return Reason(
-            summary or "Ask where your function's score is highest.",
+            function_summary(self.function, "Ask where your function's score is highest."),
             f"score = {self.name}(state)[row]",
             f"{scores[picks.chosen[pick]]:.4g}, on a scale from {scores.min():.4g} to "
             f"{scores.max():.4g}",

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from alviz._checks import RefusalError, real_number
+from alviz._checks import RefusalError, as_switch, real_number
 from alviz._display import count
 from alviz.models._cells import Cells
 from alviz.optimism._indices import dependent_index, independent_index
@@ -128,8 +128,7 @@ class OalcDD(_OnClusters):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.guard, bool | np.bool_):
-            raise TypeError(f"guard must be True or False, not {self.guard!r}.")
+        as_switch(self.guard, "guard")
 
     def _index(self, T: np.ndarray, S: np.ndarray, w: np.ndarray) -> np.ndarray:
         return dependent_index(T, S, w, float(self.delta), self.guard)

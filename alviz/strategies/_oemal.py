@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from alviz._checks import RefusalError, look_up, real_number, whole_number
+from alviz._checks import RefusalError, as_switch, one_of, real_number, whole_number
 from alviz._display import count
 from alviz._random import Stream, generator
 from alviz.models._vote import WeightedVote
@@ -16,7 +16,7 @@ from alviz.optimism._belief import Belief
 from alviz.strategies._state import State
 from alviz.strategies._strategy import Picks, Reason, Strategy, best
 
-_METHODS = {name: name for name in ("auto", "exact", "sampling")}
+_METHODS = ("auto", "exact", "sampling")
 _MOST_DRAWN = 100_000_000  # four bytes each
 
 
@@ -107,10 +107,9 @@ class Oemal(ErrorMinimisation):
 
     def __post_init__(self) -> None:
         real_number(self.delta, "delta", high=0.5, strict=True)
-        object.__setattr__(self, "method", look_up(self.method, _METHODS, "method"))
+        object.__setattr__(self, "method", one_of(self.method, _METHODS, "method"))
         object.__setattr__(self, "draws", whole_number(self.draws, "draws", least=1))
-        if not isinstance(self.strict, bool | np.bool_):
-            raise TypeError(f"strict must be True or False, not {self.strict!r}.")
+        as_switch(self.strict, "strict")
 
     def _check(self, model: Any, n_classes: int, n_features: int) -> None:
         super()._check(model, n_classes, n_features)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from alviz._checks import look_up
+from alviz._checks import one_of
 from alviz._threads import one_thread
 from alviz.models._logistic import Logistic
 from alviz.strategies import _literal
@@ -69,9 +69,8 @@ def costs(strategies: Iterable[str] | str | None = None) -> DataFrame:
     from pandas import DataFrame, MultiIndex
 
     wanted = [strategies] if isinstance(strategies, str) else strategies or _COSTS
-    keys = {name: name for name in _COSTS}
     rows, timings = {}, []
-    for name in (look_up(name, keys, "timed strategy") for name in wanted):
+    for name in (one_of(name, _COSTS, "timed strategy") for name in wanted):
         powers, *smallest = _COSTS[name]
         row = []
         for axis, power in enumerate(powers):

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from alviz._checks import real_number
+from alviz._display import short_sum
 from alviz.fisher._proposal import best_normal, best_point, best_reweighting
 from alviz.strategies._fisher import FisherStrategy, fitted
 from alviz.strategies._state import State
@@ -126,7 +127,7 @@ class ZhangOles(_TraceStrategy):
             f"Ask where a label's expected squared score is largest {where}: near the boundary, "
             "and far from the origin.",
             "tr I(x) = Σ p(y)·|∇ℓ(y)|²",
-            f"{' + '.join(terms[:3] + ['…'] * (len(terms) > 3))} = {_traces(state, x)[0]:.4g}",
+            f"{short_sum(terms)} = {_traces(state, x)[0]:.4g}",
         )
 
 

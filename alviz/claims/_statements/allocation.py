@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from alviz._checks import real_number
+from alviz._checks import as_switch, real_number
 from alviz.claims._claim import Claim
-from alviz.claims._statements.pseudoloss import SOURCE, whole_option
+from alviz.claims._statements.studies import SOURCE, whole_option
 from alviz.claims._study import RECONSTRUCTION, Curves, Option, Run, Study
 from alviz.learning._clusters import benchmark_1, benchmark_2, regrets
 from alviz.learning._compare_rules import GRIDS, PAPERS_RULES
 from alviz.optimism._indices import regret_given_labels
-from alviz.optimism._registry import as_switch, rule
+from alviz.optimism._registry import rule
 from alviz.optimism._rule import Rule
 
 _PAPERS_SIZES = {"n": 1_000, "replicates": 1_000}

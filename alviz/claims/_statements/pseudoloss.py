@@ -8,20 +8,12 @@ import numpy as np
 from scipy import stats
 
 from alviz import optimism
-from alviz._checks import look_up, real_number, whole_number
+from alviz._checks import real_number
 from alviz.claims._claim import Claim
+from alviz.claims._statements.studies import SOURCE, choice_option, whole_option
 from alviz.claims._study import Curves, Option, Run, Study
 
-SOURCE = "Collet and Pietquin, section {}, as we reconstruct it"
 Case = dict[str, Any]
-
-
-def whole_option(label: str, name: str, *choices: int, least: int, most: int) -> Option:
-    return Option(label, choices, partial(whole_number, name=name, least=least, most=most))
-
-
-def _one_of(label: str, kind: str, *choices: str) -> Option:
-    return Option(label, choices, partial(look_up, table={c: c for c in choices}, kind=kind))
 
 
 def _counted_loss(mu: float, T: Any, ties: str = "coin") -> np.ndarray:
@@ -147,7 +139,7 @@ CLAIMS = [
         "The pseudoloss is never below the loss.",
         'Its Figure 1 shows a bound that it calls "extremely tight".',
         cases=_cluster, simulate=_log_loss, predict=_log_pseudoloss, relation="<=", names=_LOGS,
-        options={"ties": _one_of("Ties", "way to settle ties", "coin", "round-up")},
+        options={"ties": choice_option("Ties", "way to settle ties", "coin", "round-up")},
     ),
     _shape(
         "pseudoloss-touches",
@@ -188,7 +180,7 @@ CLAIMS = [
             ("budget", "weighted total"),
             options={
                 "clusters": whole_option("Clusters", "clusters", 2, 3, 5, 10, least=1, most=100),
-                "objective": _one_of("Objective", "objective", "pseudoloss", "loss"),
+                "objective": choice_option("Objective", "objective", "pseudoloss", "loss"),
             },
             picture=_both_allocations,
         ),

@@ -10,7 +10,7 @@ import numpy as np
 
 from alviz._checks import real_number
 from alviz.claims._claim import Claim
-from alviz.claims._statements.pseudoloss import SOURCE, whole_option
+from alviz.claims._statements.studies import SOURCE, whole_option
 from alviz.claims._study import RECONSTRUCTION, Curves, Option, Run, Study
 from alviz.data._builtin import load
 from alviz.data._dataset import Dataset
