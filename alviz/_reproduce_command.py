@@ -5,15 +5,15 @@ from __future__ import annotations
 import argparse
 import sys
 import warnings
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import alviz
+from alviz._progress import Report
 
 if TYPE_CHECKING:
-    from alviz.learning._sharing_study import Trial
+    from alviz.learning._sharing_study import TunedRace
 
 _SETS = ("australian", "diabetes", "heart", "wdbc")
 _WEIGHTS = ("partitions", "kernel")
@@ -44,7 +44,7 @@ def add_reproduce(commands: Any) -> None:
 def _reproduce(options: argparse.Namespace) -> int:
     from alviz._checks import whole_number
     from alviz.learning._plan import make_plan
-    from alviz.learning._sharing_study import WINDOW, run_trial
+    from alviz.learning._sharing_study import WINDOW, tune_and_race
 
     sets = [alviz.load(name) for name in options.sets or _SETS]
     whole_number(options.tuning_runs, "--tuning-runs", least=1)
@@ -54,24 +54,24 @@ def _reproduce(options: argparse.Namespace) -> int:
         options.out.mkdir(parents=True, exist_ok=True)
     sizes = {name: getattr(options, name) for name in ("runs", "tuning_runs", "seed", "n_jobs")}
     print("Our reconstruction of OEMAL: what differs from the paper may be ours.")
-    trials: dict[str, dict[str, Trial]] = {weights: {} for weights in _WEIGHTS}
+    results: dict[str, dict[str, TunedRace]] = {weights: {} for weights in _WEIGHTS}
     for data in sets:
         for weights in _WEIGHTS:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Interrupted")
                 progress = partial(_reporter, f"{data.name}, {weights}")
-                trial = run_trial(data, weights, progress=progress, **sizes)
-            trials[weights][data.name] = trial
-            print(f"\n{data.name}, {trial.settings}\n{_report(trial)}", flush=True)
+                tuned = tune_and_race(data, weights, progress=progress, **sizes)
+            results[weights][data.name] = tuned
+            print(f"\n{data.name}, {tuned.settings}\n{_report(tuned)}", flush=True)
             if options.out:  # as it goes, so that an interrupt loses one race at most
                 table = options.out / f"{data.name}-{weights}.csv"
-                trial.race.to_frame().to_csv(table, index=False)
-                _save_figures(trials[weights], weights, options.out)
+                tuned.race.to_frame().to_csv(table, index=False)
+                _save_figures(results[weights], weights, options.out)
     print("", *(f"{data.name}: {data.credit}" for data in sets if data.credit), sep="\n")
     return 0
 
 
-def _reporter(what: str, stage: str) -> Callable[[int, int], None]:
+def _reporter(what: str, stage: str) -> Report:
     def report(done: int, total: int) -> None:
         live = sys.stderr.isatty()
         if live or done == total or done % 10 == 0:
@@ -81,28 +81,28 @@ def _reporter(what: str, stage: str) -> Callable[[int, int], None]:
     return report
 
 
-def _report(trial: Trial) -> str:
+def _report(tuned: TunedRace) -> str:
     from alviz.learning._conclusion import stopping
     from alviz.learning._metrics import as_metric
     from alviz.learning._paired import estimate
 
-    early, name, error = trial.early, trial.strategy.name, as_metric("error")
+    early, name, error = tuned.early, tuned.strategy.name, as_metric("error")
     areas = early._areas("error")
     mean, low, high = (error.gap(float(x)) for x in estimate(areas[name] - areas["uncertainty"]))
     lines = [early._text(), f"{name} − uncertainty: {mean} points ({low} to {high})."]
-    if len(trial.race.labels) > len(early.labels):
+    if len(tuned.race.labels) > len(early.labels):
         lines += [
-            f"Table 1: {line}" for line in stopping(trial.race._plan, trial.race.stops(), error)
+            f"Table 1: {line}" for line in stopping(tuned.race._plan, tuned.race.stops(), error)
         ]
     return "\n".join(lines)
 
 
-def _save_figures(trials: dict[str, Trial], weights: str, folder: Path) -> None:
+def _save_figures(results: dict[str, TunedRace], weights: str, folder: Path) -> None:
     from alviz.plots._sharing_study import races_figure
 
     views = {6: "early"} if weights == "kernel" else {4: "early", 5: "race"}
     for number, part in views.items():
-        races = {f"{name}: {t.settings}": getattr(t, part) for name, t in trials.items()}
+        races = {f"{name}: {it.settings}": getattr(it, part) for name, it in results.items()}
         figure = races_figure(
             races, f"Figure {number} of Collet and Pietquin, by our reconstruction"
         )

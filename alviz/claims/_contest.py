@@ -14,7 +14,7 @@ from alviz._random import Stream, generator
 from alviz.claims._claim import Claim
 from alviz.claims._judge import Decision, Judge
 from alviz.claims._laws import LEVEL
-from alviz.claims._study import Curves, OwnSetting, Run, Study
+from alviz.claims._study import Curves, OwnSetting, Study, StudyBlock
 from alviz.claims._trial import Trial, summarise
 from alviz.learning._paired import mean_and_reach
 
@@ -102,7 +102,9 @@ def _simulate_block(
     claim: Claim, setting: OwnSetting, n: int, seed: int, sizes: list[int], block: int
 ) -> Curves:
     # Not the stream of compare_rules, whose tuning problems chose some claims' defaults.
-    curves = claim.simulate(Run(setting, n, sizes[block], generator(seed, Stream.RACE, block)))
+    curves = claim.simulate(
+        StudyBlock(setting, n, sizes[block], generator(seed, Stream.RACE, block))
+    )
     if not isinstance(curves, Curves):
         raise TypeError(f"{claim.id} is measured on curves, so its simulate cannot be replaced.")
     shape = (sizes[block], len(curves.steps))

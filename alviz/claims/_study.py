@@ -72,8 +72,8 @@ class OwnSetting:
     broken: tuple[str, ...] = ()
 
 
-class Run(NamedTuple):
-    """What `simulate` and `cases` get."""
+class StudyBlock(NamedTuple):
+    """What `simulate` and `cases` get as `run`, where other claims get Replicates."""
 
     setting: OwnSetting
     n: int

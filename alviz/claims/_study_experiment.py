@@ -16,7 +16,7 @@ from alviz.claims._contest import Contest
 from alviz.claims._experiment import MODEL_OPTIONS
 from alviz.claims._judge import Decision, Judge
 from alviz.claims._search import Search
-from alviz.claims._study import Curves, OwnSetting, Run, Study
+from alviz.claims._study import Curves, OwnSetting, Study, StudyBlock
 from alviz.claims._trial import Trial
 from alviz.claims._verdict import Verdict, describe
 
@@ -67,7 +67,9 @@ class StudyExperiment:
         self.setting: Any = OwnSetting(MappingProxyType(own))
         self.stage: Search | Contest
         if claim.cases:
-            self.stage = Search(claim, partial(Run, self.setting), n, replicates, self.seed, n_jobs)
+            self.stage = Search(
+                claim, partial(StudyBlock, self.setting), n, replicates, self.seed, n_jobs
+            )
         else:
             self.stage = Contest(claim, self.setting, n, replicates, self.seed, n_jobs)
         self._judge = Judge(claim, math.nan if claim.cases else claim._predicted(self.setting))

@@ -59,7 +59,7 @@ class Heat:
         )
 
 
-Run = dict[str, Heat]
+Run = dict[str, Heat]  # every strategy on one split
 
 
 class Runner:

@@ -1,10 +1,9 @@
-"""Telling the user how far a long choice has got."""
+"""The `progress` argument of a query or a race."""
 
 import sys
-from collections.abc import Callable
 from typing import Any
 
-Report = Callable[[int, int], None]
+from alviz._progress import Report
 
 
 def as_report(progress: Any, name: str, unit: str = "step") -> Report:

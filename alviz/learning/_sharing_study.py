@@ -23,7 +23,7 @@ _TUNING_SEEDS = 1_000_000  # added to the seed, so that tuning has splits of its
 
 
 @dataclass(frozen=True)
-class Trial:
+class TunedRace:
     """One data set with one kind of weights. With partitions, `race` labels the whole pool."""
 
     vote: WeightedVote
@@ -41,7 +41,7 @@ class Trial:
         return f"{weights}, δ = {self.strategy.delta:g}"
 
 
-def run_trial(
+def tune_and_race(
     data: Dataset,
     weights: str,
     *,
@@ -50,7 +50,7 @@ def run_trial(
     seed: int,
     n_jobs: int | None,
     progress: Callable[[str], Any],
-) -> Trial:
+) -> TunedRace:
     """Tune h and δ, and then race on other splits. `progress` makes a reporter for each stage."""
     kind, vote = (OemalK if weights == "kernel" else Oemal), WeightedVote(weights)
     if weights == "kernel":
@@ -72,7 +72,7 @@ def run_trial(
         budget=WINDOW if weights == "kernel" else len(data.split()[0]), progress=progress("racing"),
     )  # fmt: skip
     _check_whole(race)
-    return Trial(vote, strategy, race)
+    return TunedRace(vote, strategy, race)
 
 
 def _check_whole(race: Race) -> None:

@@ -10,9 +10,10 @@ from scipy.spatial.distance import cdist
 from sklearn.utils.validation import check_is_fitted
 
 from alviz._checks import RefusalError, one_of, read_only, whole_number
+from alviz._progress import Report, unheard
 from alviz.models._basis import spread_centres
 from alviz.models._vote import WeightedVote, check_size
-from alviz.models._weights import Report, Weights, pool_sd
+from alviz.models._weights import Weights, pool_sd
 
 _KINDS = ("auto", "grid", "k-means")
 _MOST_CELLS = 1_024
@@ -88,7 +89,7 @@ class NearestCentre(Weights):
         """Minus the squared distance to each centre: the largest names a point's cell."""
         return -cdist((points - self._origin) / self._unit, self.centres, "sqeuclidean")
 
-    def influence(self, report: Report = lambda done, total: None) -> np.ndarray:
+    def influence(self, report: Report = unheard) -> np.ndarray:
         check_size(self.pool)
         return super().influence(report)
 

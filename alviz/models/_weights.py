@@ -15,8 +15,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from alviz._checks import read_only
+from alviz._progress import Report, unheard
 
-Report = Callable[[int, int], None]
 T = TypeVar("T")
 
 TIE = 1e-12  # a lead this small, as a share of the votes, is rounding
@@ -100,7 +100,7 @@ class Weights(ABC):
         held = [*vars(self).values(), *(self._unfinished or ())]
         return sum(item.nbytes for item in held if isinstance(item, np.ndarray))
 
-    def influence(self, report: Report = lambda done, total: None) -> np.ndarray:
+    def influence(self, report: Report = unheard) -> np.ndarray:
         """P transposed, for the pool: line l is row l's weight at every row.
 
         If `report` raises, the next call goes on from there.
@@ -189,7 +189,7 @@ class MatrixWeights(Weights):
         largest = P.max(axis=1)  # a line's scale means nothing, and could overflow a square
         self._given = read_only(_flushed(P.T / np.where(largest > 0, largest, 1)))
 
-    def influence(self, report: Report = lambda done, total: None) -> np.ndarray:
+    def influence(self, report: Report = unheard) -> np.ndarray:
         return self._given
 
     def tally(self, X: np.ndarray, rows: np.ndarray, ballots: np.ndarray) -> np.ndarray:

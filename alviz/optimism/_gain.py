@@ -5,16 +5,15 @@ G is the fall in the number of pool rows that are misclassified. The formulas ar
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 from scipy import fft
 from scipy.special import ndtr
 
+from alviz._progress import Report
 from alviz.optimism._belief import Belief
-
-Report = Callable[[int, int], None]
 
 _SLACK = 1e-12  # so that rounding cannot decide whether a probability reaches 1 − δ
 _PAIRS_AT_ONCE = 150_000  # of a candidate and a row

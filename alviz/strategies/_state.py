@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from alviz._checks import read_only
+from alviz._progress import Report, unheard
 from alviz._random import Stream, generator
 
 
@@ -63,7 +64,7 @@ class State:
     _inventing: bool = field(default=False, repr=False)
     _pool_size: int | None = field(default=None, repr=False)  # later rows of X were invented
     _to_model_units: Callable[[np.ndarray], np.ndarray] = field(default=np.asarray, repr=False)
-    _report: Callable[[int, int], None] = field(default=lambda done, total: None, repr=False)
+    _report: Report = field(default=unheard, repr=False)
     # The model fitted to other (rows, labels); and untold labels, for full-knowledge rules only.
     _fit_to: Callable[[np.ndarray, np.ndarray], Fitted] = field(default=_no_learner, repr=False)
     _answers: Callable[[np.ndarray], list[Any]] = field(default=_no_learner, repr=False)

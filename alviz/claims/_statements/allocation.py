@@ -12,7 +12,7 @@ import numpy as np
 from alviz._checks import as_switch, real_number
 from alviz.claims._claim import Claim
 from alviz.claims._statements.studies import SOURCE, whole_option
-from alviz.claims._study import RECONSTRUCTION, Curves, Option, Run, Study
+from alviz.claims._study import RECONSTRUCTION, Curves, Option, Study, StudyBlock
 from alviz.learning._clusters import benchmark_1, benchmark_2, regrets
 from alviz.learning._compare_rules import GRIDS, PAPERS_RULES
 from alviz.optimism._indices import regret_given_labels
@@ -35,14 +35,14 @@ _OPTIONS = {
 }
 
 
-def _rule(name: str, run: Run) -> Rule:
+def _rule(name: str, run: StudyBlock) -> Rule:
     if name in _TUNED:
         return rule(name, **{GRIDS[name][0]: run.options[_TUNED[name]]})
     weighted = name == "effecxtive" and run.options.get("weighted")
     return rule("effecxtive-weighted" if weighted else name)
 
 
-def _on_benchmark_1(names: tuple[str, str], run: Run) -> Curves:
+def _on_benchmark_1(names: tuple[str, str], run: StudyBlock) -> Curves:
     """The means are drawn from the uniform prior, so a run's posterior mean of its regret has the
     same expectation as the regret itself, and far less variance."""
     problems = benchmark_1(run.options["clusters"], run.size, run.rng)
@@ -54,7 +54,7 @@ def _on_benchmark_1(names: tuple[str, str], run: Run) -> Curves:
     return Curves(steps, {each.name: curves(each) for each in rules})
 
 
-def _on_benchmark_2(run: Run) -> Curves:
+def _on_benchmark_2(run: StudyBlock) -> Curves:
     problems = benchmark_2(run.options["clusters"], run.size, run.rng)
     steps = np.arange(min(3 * run.options["clusters"] // 2, run.n), run.n + 1)
     rules = [_rule(name, run) for name in reversed(PAPERS_RULES)]

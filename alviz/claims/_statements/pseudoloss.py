@@ -11,7 +11,7 @@ from alviz import optimism
 from alviz._checks import real_number
 from alviz.claims._claim import Claim
 from alviz.claims._statements.studies import SOURCE, choice_option, whole_option
-from alviz.claims._study import Curves, Option, Run, Study
+from alviz.claims._study import Curves, Option, Study, StudyBlock
 
 Case = dict[str, Any]
 
@@ -24,7 +24,7 @@ def _counted_loss(mu: float, T: Any, ties: str = "coin") -> np.ndarray:
     return abs(2 * mu - 1) * (stats.binom.sf(T // 2, T, q) + tie_is_wrong * tie)
 
 
-def _cluster(run: Run, least: int = 0, multiple: int = 1) -> Case | None:
+def _cluster(run: StudyBlock, least: int = 0, multiple: int = 1) -> Case | None:
     """Small T are as likely as large ones, on a log scale. Skipped if the loss would underflow."""
     mu, T = run.rng.random(), int((run.n + 2) ** run.rng.random()) - 1
     if run.options.get("ties") == "round-up":
@@ -65,7 +65,7 @@ def _shape(id: str, statement: str, paper: str, **parts: Any) -> Claim:
     )  # fmt: skip
 
 
-def _problem(run: Run) -> Case:
+def _problem(run: StudyBlock) -> Case:
     K = run.options["clusters"]
     means, weights = run.rng.random(K), run.rng.dirichlet(np.ones(K))
     return {"means": means, "weights": weights, "budget": run.n, "of": run.options["objective"]}
@@ -99,7 +99,7 @@ def _both_allocations(case: Case) -> Curves:
     return Curves(np.arange(case["budget"] + 1), series)
 
 
-def _exceeds(criterion: Callable[..., Any], bound: Callable[..., Any], run: Run) -> Curves:
+def _exceeds(criterion: Callable[..., Any], bound: Callable[..., Any], run: StudyBlock) -> Curves:
     """Each replicate draws μ from the prior, and then its labels one by one."""
     mu, T = run.rng.random((run.size, 1)), np.arange(run.n + 1)
     S = np.pad(np.cumsum(run.rng.random((run.size, run.n)) < mu, axis=1), [(0, 0), (1, 0)])

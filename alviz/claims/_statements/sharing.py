@@ -11,7 +11,7 @@ import numpy as np
 from alviz._checks import real_number
 from alviz.claims._claim import Claim
 from alviz.claims._statements.studies import SOURCE, whole_option
-from alviz.claims._study import RECONSTRUCTION, Curves, Option, Run, Study
+from alviz.claims._study import RECONSTRUCTION, Curves, Option, Study, StudyBlock
 from alviz.data._builtin import load
 from alviz.data._dataset import Dataset
 from alviz.data._published import present
@@ -61,7 +61,7 @@ def _heat(
     return heat.scores[:, 0], heat.stop
 
 
-def _errors(run: Run, seed: int, name: str, weights: str) -> tuple[np.ndarray, int | None]:
+def _errors(run: StudyBlock, seed: int, name: str, weights: str) -> tuple[np.ndarray, int | None]:
     options, setting = run.options, "scale" if weights == "kernel" else "partitions"
     strategy = {"uncertainty": "margin"}.get(name, name)
     budget = min(run.n, len(options["data"].split()[0]))
@@ -74,7 +74,7 @@ def _errors(run: Run, seed: int, name: str, weights: str) -> tuple[np.ndarray, i
     )
 
 
-def _duel(first: tuple[str, str], second: tuple[str, str], run: Run) -> Curves:
+def _duel(first: tuple[str, str], second: tuple[str, str], run: StudyBlock) -> Curves:
     seed, series = int(run.rng.integers(2**31)), {}
     for name, weights in (first, second):
         title = name if first[0] != second[0] else f"{name}, {weights}"
@@ -82,7 +82,7 @@ def _duel(first: tuple[str, str], second: tuple[str, str], run: Run) -> Curves:
     return Curves(np.arange(series[title].size) + 1, series)
 
 
-def _frozen(title: str, where: Callable[[int, int | None], int], run: Run) -> Curves:
+def _frozen(title: str, where: Callable[[int, int | None], int], run: StudyBlock) -> Curves:
     """OEMAL's curve held level from some step on, and the curve itself."""
     errors, stop = _errors(run, int(run.rng.integers(2**31)), "oemal", "partitions")
     steps = np.arange(1, len(errors))
@@ -92,7 +92,7 @@ def _frozen(title: str, where: Callable[[int, int | None], int], run: Run) -> Cu
 
 def _claim(
     id: str,
-    simulate: Callable[[Run], Curves],
+    simulate: Callable[[StudyBlock], Curves],
     statement: str,
     paper: str,
     measured: str,

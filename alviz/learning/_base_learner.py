@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from alviz._checks import RefusalError, read_only
+from alviz._progress import Report, unheard
 from alviz.data._dataset import Dataset
 from alviz.data._labels import label_array
 from alviz.learning._fit import Fit
 from alviz.learning._history import Event, Ledger, Moment, Points, as_rows, coordinates
 from alviz.learning._journal import Journal
-from alviz.learning._progress import Report
 from alviz.learning._setting import Setting
 from alviz.learning._telling import Invented, labels_for, unlabelled
 from alviz.models._likelihood import LikelihoodModel
@@ -27,7 +27,7 @@ from alviz.strategies._strategy import Strategy
 _FITS_KEPT = 32
 
 
-class Run:
+class BaseLearner:
     """A setting, a history, and the fits that they lead to. Learner is its one subclass."""
 
     def _set_up(
@@ -132,7 +132,7 @@ class Run:
     def _fit(self) -> Fit:
         return _fit_once(self._setting, self._fits, self._moments[-1], self._ledger)
 
-    def _state(self, report: Report = lambda done, total: None) -> State:
+    def _state(self, report: Report = unheard) -> State:
         # Bound to this moment, since a query can be explained after the learner moves on.
         now = Ledger(dict(self._ledger.labels), points=dict(self._ledger.points))
         X, classes = self._setting.with_invented(now.points), self.classes
