@@ -31,6 +31,12 @@ def in_order(work: Callable[[int], T], pieces: Iterable[int], n_jobs: int | None
     return workers(delayed(_on_one_thread)(work, piece) for piece in pieces)
 
 
+def block_sizes(total: int, most: int) -> list[int]:
+    """As few blocks as can hold `total` with at most `most` in each, and as even as can be."""
+    blocks = -(-total // most)
+    return [total * (block + 1) // blocks - total * block // blocks for block in range(blocks)]
+
+
 class Pieces(Generic[T]):
     """Hands out work(0), work(1), … A piece that raised is tried again by the next `take`."""
 

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from alviz._checks import read_only
-from alviz._parallel import Pieces
+from alviz._parallel import Pieces, block_sizes
 from alviz._random import Stream, generator
 from alviz.claims._claim import Claim
 from alviz.claims._judge import Decision, Judge
@@ -40,10 +40,9 @@ class Contest:
         assert claim._study is not None, "only a study gives curves"
         self.study: Study = claim._study
         self.n, self.seed, self.done, self.total = n, seed, 0, replicates
-        blocks = math.ceil(replicates / self.study.block)
-        sizes = np.diff(replicates * np.arange(blocks + 1) // blocks).tolist()
+        sizes = block_sizes(replicates, self.study.block)
         work = partial(_simulate_block, claim, setting, n, seed, sizes)
-        self._coming = Pieces(work, blocks, n_jobs)
+        self._coming = Pieces(work, len(sizes), n_jobs)
         self._blocks: list[Curves] = []
         self._trial = Trial(n, math.nan, (math.nan, math.nan), 0, np.empty(0))
 

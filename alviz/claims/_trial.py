@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.special import stdtrit
 
 from alviz._checks import read_only
-from alviz._parallel import Pieces
+from alviz._parallel import Pieces, block_sizes
 from alviz._random import Stream, generator
 from alviz.claims._claim import Claim
 from alviz.claims._laws import LEVEL
@@ -61,14 +61,13 @@ class Simulation:
         seed: int,
         n_jobs: int | None = 1,
     ) -> None:
-        self.claim, self.setting, self.n, self.seed = claim, setting, n, seed
+        self.claim, self.n = claim, n
         self.done, self.total = 0, replicates
         points = max(len(setting.p.points), len(setting.q.points))
         most = np.clip(_BLOCK_WORK // (points * max(len(setting.theta) ** 2, 25)), 10, 250)
-        blocks = math.ceil(replicates / most)
-        sizes = np.diff(replicates * np.arange(blocks + 1) // blocks).tolist()
+        sizes = block_sizes(replicates, int(most))
         work = partial(_simulate_block, claim, setting, n, seed, sizes)
-        self._coming = Pieces(work, blocks, n_jobs)
+        self._coming = Pieces(work, len(sizes), n_jobs)
         self._blocks: list[Block] = []
 
     def advance(self) -> None:

@@ -64,6 +64,13 @@ def matching_features(X: Any, names: Sequence[str], name: str = "X") -> np.ndarr
     return matrix
 
 
+def pool_sd(pool: np.ndarray, mean: np.ndarray | None = None) -> np.ndarray:
+    """Each feature's SD, to divide by; 1 for a constant one. `mean` saves finding it again."""
+    sd, mean = pool.std(axis=0), pool.mean(axis=0) if mean is None else mean
+    # Rounding gives a constant column a tiny SD, and dividing by it would amplify noise.
+    return np.where(sd > 1e-12 * np.abs(mean), sd, 1.0)
+
+
 def _from_frame(frame: Any, name: str) -> np.ndarray:
     columns, refused = [], []
     for title, column in frame.items():

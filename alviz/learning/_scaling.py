@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from alviz._checks import read_only
+from alviz.data._features import pool_sd
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,7 @@ class Scaling:
         mean = np.nansum(pool, axis=0) / np.maximum((~np.isnan(pool)).sum(axis=0), 1)
         if not standardize:
             return cls(mean, np.zeros_like(mean), np.ones_like(mean))
-        sd = np.where(np.isnan(pool), mean, pool).std(axis=0)
-        # Rounding gives a constant column a tiny SD, and dividing by it would amplify noise.
-        return cls(mean, mean, np.where(sd > 1e-12 * np.abs(mean), sd, 1.0))
+        return cls(mean, mean, pool_sd(np.where(np.isnan(pool), mean, pool), mean))
 
     def impute(self, X: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(X), self.fill, X)

@@ -11,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from alviz._checks import RefusalError, one_of, read_only, whole_number
 from alviz._progress import Report, unheard
+from alviz.data._features import pool_sd
 from alviz.models._basis import spread_centres
 from alviz.models._vote import WeightedVote, check_size
-from alviz.models._weights import Weights, pool_sd
+from alviz.models._weights import Weights
 
 _KINDS = ("auto", "grid", "k-means")
 _MOST_CELLS = 1_024

@@ -16,6 +16,7 @@ from scipy.spatial.distance import cdist
 
 from alviz._checks import read_only
 from alviz._progress import Report, unheard
+from alviz.data._features import pool_sd
 
 T = TypeVar("T")
 
@@ -48,12 +49,6 @@ def _forget_oldest() -> None:
 
 def digest(array: np.ndarray) -> Hashable:
     return array.shape, hashlib.sha256(np.ascontiguousarray(array).data).digest()
-
-
-def pool_sd(pool: np.ndarray) -> np.ndarray:
-    """Each feature's SD; 1 for a constant one, whose SD is only rounding."""
-    sd = pool.std(axis=0)
-    return np.where(sd > 1e-12 * np.abs(pool.mean(axis=0)), sd, 1.0)
 
 
 @dataclass
