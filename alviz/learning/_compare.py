@@ -11,6 +11,7 @@ from itertools import takewhile
 from typing import Any
 
 from alviz._parallel import as_jobs, in_order, is_parallel
+from alviz._threads import one_thread
 from alviz.data._dataset import Dataset
 from alviz.learning._heat import Run, Runner, whole_run
 from alviz.learning._plan import Plan, make_plan
@@ -127,7 +128,9 @@ class Racing:
             self._collector.start()
             return
         runner, self._runner = self._runner or Runner(self.plan, len(self._done)), None
-        if runner.advance(seconds):
+        with one_thread():
+            has_finished = runner.advance(seconds)
+        if has_finished:
             self._done.append(runner.heats)
         else:
             self._runner = runner

@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from alviz._threads import one_thread
 from alviz.learning._history import Event
 from alviz.learning._learner import Learner
 from alviz.learning._metrics import METRICS, Scorer
-from alviz.learning._plan import Plan
+from alviz.learning._plan import ConsistentOracle, Plan
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,10 @@ Run = dict[str, Heat]  # every strategy on one split
 
 
 class Runner:
-    """One run of every strategy, in slices short enough for a view to stay responsive."""
+    """One run of every strategy, in slices short enough for a view to stay responsive.
+
+    Its caller holds BLAS to `one_thread`, as `in_order` does.
+    """
 
     def __init__(self, plan: Plan, run: int) -> None:
         self._plan, self._run = plan, run
@@ -78,7 +80,7 @@ class Runner:
         until = time.monotonic() + seconds
         while self._left and time.monotonic() < until:
             heat, steps = self._left[0]
-            with one_thread(), warnings.catch_warnings(record=True) as caught:
+            with warnings.catch_warnings(record=True) as caught:
                 if all(time.monotonic() < until for _ in steps):
                     self._left.pop(0)
             if caught and not heat.warning:
@@ -112,14 +114,16 @@ def whole_run(plan: Plan, run: int) -> Run:
 
 def replay(plan: Plan, name: str, run: int, heats: Run) -> Learner:
     """The Learner of one heat, from what was kept: neither strategy nor oracle is asked again."""
-    pool, heat = plan.course(run)["pool"], heats[name]
-    known = {
-        pool.X[row].tobytes(): label
-        for each in heats.values()
-        for row, label in zip(each.rows.tolist(), each.labels.tolist(), strict=True)
-        if row < len(pool)
-    }
-    learner = plan.learner(name, plan.course(run, known))
+    course, heat = plan.course(run), heats[name]
+    pool, oracle = course["pool"], course["oracle"]
+    if isinstance(oracle, ConsistentOracle):
+        oracle.known.update(
+            (pool.X[row].tobytes(), label)
+            for each in heats.values()
+            for row, label in zip(each.rows.tolist(), each.labels.tolist(), strict=True)
+            if row < len(pool)
+        )
+    learner = plan.learner(name, course)
     ends = plan.labels
     for rows, labels in zip(
         *(np.split(x, ends)[1:] for x in (heat.rows, heat.labels)), strict=True

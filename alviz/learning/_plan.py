@@ -59,7 +59,7 @@ class Plan:
     def only(self, name: str) -> Plan:
         return replace(self, entrants={name: self.entrants[name]}, baseline=name)
 
-    def course(self, run: int, known: dict[bytes, Any] | None = None) -> dict[str, Any]:
+    def course(self, run: int) -> dict[str, Any]:
         """The arguments that all of one run's Learners share."""
         seed = int(generator(self.seed, Stream.RACE, run).integers(2**31))
         pool, test = self.data.split(test_fraction=self.test_fraction, seed=seed)
@@ -70,7 +70,7 @@ class Plan:
             "pool": pool,
             "test": test,
             "labelled": starting_rows(len(pool), self.start, seed),
-            "oracle": _Consistent(oracle, dict(known or {})) if callable(oracle) else oracle,
+            "oracle": ConsistentOracle(oracle, {}) if callable(oracle) else oracle,
             "standardize": self.standardize,
             "seed": seed,
         }
@@ -81,7 +81,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class _Consistent:
+class ConsistentOracle:
     """A user's oracle, asked once a point, so that even a random one treats all alike."""
 
     oracle: Callable[[np.ndarray], Any]
@@ -115,7 +115,10 @@ def make_plan(
     standardize: bool | None = None,
     seed: int = 0,
 ) -> Plan:
-    """Checks `compare`'s arguments, so that a race that cannot work is refused before it runs."""
+    """Checks `compare`'s arguments, so that a race that cannot work is refused before it runs.
+
+    The defaults are `compare`'s, which spells them out for its users; a test holds the two alike.
+    """
     data = load(data) if isinstance(data, str) else data
     if not isinstance(data, Dataset):
         raise TypeError(

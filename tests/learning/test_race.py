@@ -1,5 +1,7 @@
 """`alviz.compare`: that it is fair, that its numbers are right, and that it loses nothing."""
 
+from inspect import signature
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from sklearn.svm import LinearSVC
 
 import alviz
 from alviz import Dataset, compare
+from alviz.learning._plan import make_plan
 from alviz.strategies import Fukumizu, Hoi
 
 WINE = alviz.load("wine")
@@ -278,3 +281,9 @@ def test_names_stay_text_in_the_figure():
     figure = alviz.plot(compare("blobs", {"_$a^$": "entropy"}, budget=8, runs=2))
     assert "_$a^$" in [text.get_text() for text in figure.legends[0].get_texts()]
     assert figure._repr_png_()
+
+
+def test_a_views_plan_takes_what_compare_takes_with_the_same_defaults():
+    terms = dict(signature(compare).parameters)
+    del terms["n_jobs"], terms["progress"]
+    assert dict(signature(make_plan).parameters) == terms
