@@ -24,6 +24,12 @@ def trace_after_removing(factors: np.ndarray, base: np.ndarray, target: np.ndarr
     return np.sum(inverse * target) + np.abs(_correction(-leverage * (1 - 1e-15), pull))
 
 
+def fir_alone(factors: np.ndarray, target: np.ndarray, delta: float) -> np.ndarray:
+    """tr[(I(x) + δ·Id)⁻¹·P] for each point x (Sourati et al., Algorithm 4). It needs no inverse."""
+    leverage, pull = _grams(factors, None, target)
+    return (np.trace(target) - _correction(leverage / delta, pull / delta)) / delta
+
+
 def fir_with_each(
     factors: np.ndarray, batch_sum: np.ndarray, size: int, target: np.ndarray, delta: float
 ) -> np.ndarray:
@@ -32,9 +38,8 @@ def fir_with_each(
     Î(S + x) = (Σ_S I + I(x)) / j + δ·Id (equation 30), where `batch_sum` is Σ_S I and
     j = `size` counts S and x together.
     """
-    if size == 1:  # A is δ·Id, which needs no inverse
-        leverage, pull = _grams(factors, None, target)
-        return (np.trace(target) - _correction(leverage / delta, pull / delta)) / delta
+    if size == 1:
+        return fir_alone(factors, target, delta)
     base = batch_sum + size * delta * np.eye(len(target))
     return size * trace_after_adding(factors, base, target)
 

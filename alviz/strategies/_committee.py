@@ -49,7 +49,7 @@ class Committee(Strategy):
         formula, position = "H(votes) = −Σ v·ln v", picks.chosen[pick]
         if not picks.detail:
             return Reason("It was drawn by lot, as one class allows no dispute.", formula, "0")
-        votes = _votes(picks.detail, state, state.X[state.candidates[[position]]])[0]
+        votes = _votes(picks.detail, state, picks.point(state, pick))[0]
         tally = " to ".join(str(n) for n in np.sort(votes)[::-1][: max(2, (votes > 0).sum())])
         return Reason(
             f"Ask where {self.members} models, each fitted to a resample of the labels, disagree "

@@ -41,7 +41,7 @@ class CoreSet(Strategy):
         formula, centres = "distance to the nearest labelled row", _centres(state, picks, pick)
         if len(centres) == 0:
             return Reason("It was drawn by lot, as no row has a label yet.", formula, "0")
-        distances = cdist(state.X[state.candidates[picks.chosen[[pick]]]], state.X[centres])[0]
+        distances = cdist(picks.point(state, pick), state.X[centres])[0]
         return Reason(
             "Ask in the largest gap between the rows labelled or picked so far; the model has no "
             "say.",

@@ -8,9 +8,8 @@ import numpy as np
 
 from alviz._checks import whole_number
 from alviz._display import short_sum
-from alviz.fisher._lookahead import Lookahead
 from alviz.models._likelihood import LikelihoodModel
-from alviz.strategies._fisher import check_parameters
+from alviz.strategies._fisher import check_parameters, lookahead_of
 from alviz.strategies._state import State
 from alviz.strategies._strategy import Picks, Reason, Strategy, best
 
@@ -87,8 +86,7 @@ def _errors_after(
     """R (rows, the model's classes) after each row gets each class, some rows at a time."""
     model = state._fit().model
     if isinstance(model, LikelihoodModel):
-        ahead = Lookahead(model, state.X[state.labelled], np.searchsorted(model.classes_, state.y))
-        yield from ahead.expected_errors(state.X[rows], judged)
+        yield from lookahead_of(state).expected_errors(state.X[rows], judged)
         return
     for place, row in enumerate(rows):
         more = np.append(state.labelled, row)

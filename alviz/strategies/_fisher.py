@@ -8,6 +8,7 @@ import numpy as np
 
 from alviz._checks import RefusalError
 from alviz.fisher._information import check_factor_size, summed_information
+from alviz.fisher._lookahead import Lookahead
 from alviz.models._likelihood import LikelihoodModel
 from alviz.strategies._state import State
 from alviz.strategies._strategy import Strategy
@@ -41,6 +42,11 @@ def fitted(state: State) -> tuple[LikelihoodModel, np.ndarray]:
     if model.theta_.size:
         return model, model.theta_
     return model, np.zeros(model._count_parameters(2, state.X.shape[1]))
+
+
+def lookahead_of(state: State) -> Lookahead:
+    model = state._fit().model
+    return Lookahead(model, state.X[state.labelled], np.searchsorted(model.classes_, state.y))
 
 
 def factors_of(state: State, points: np.ndarray) -> np.ndarray:

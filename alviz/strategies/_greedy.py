@@ -1,12 +1,14 @@
 """Strategies that minimise the FIR of the batch itself (Sourati et al., objective 31)."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from alviz._checks import real_number
 from alviz.fisher._greedy import (
     GrowingBatch,
+    fir_alone,
     fir_with_each,
     trace_after_adding,
     trace_after_removing,
@@ -15,6 +17,13 @@ from alviz.fisher._information import summed_information
 from alviz.strategies._fisher import FisherStrategy, factors_of, pool_of
 from alviz.strategies._state import State
 from alviz.strategies._strategy import Picks, Reason, Source, best, best_of_the_rest
+
+
+class _Batch(NamedTuple):
+    """The picks' factors in order, and Î(pool): all that later scores need of the pool."""
+
+    factors: np.ndarray
+    target: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -33,33 +42,35 @@ class SettlesCraven(FisherStrategy):
     def __post_init__(self) -> None:
         real_number(self.delta, "delta", strict=True)
 
-    def _score(self, state: State) -> np.ndarray:
+    def _select(self, state: State, size: int) -> Picks:
         factors, target = pool_of(state, self.delta)
-        return -fir_with_each(factors, target, 1, target, self.delta)
+        scores = -fir_alone(factors, target, self.delta)
+        chosen = best(scores, size, state._lots)
+        return Picks(chosen, scores[None], detail=_Batch(factors[chosen], target))
 
     def _score_points(
         self, state: State, picks: Picks, pick: int, points: np.ndarray
     ) -> np.ndarray:
-        return -self._fir(state, picks.chosen[:0], factors_of(state, points))
+        return -self._fir(picks.detail, 0, factors_of(state, points))
 
     def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
         return self._reason(
-            state, picks, pick, picks.chosen[:0],
+            state, picks, pick, 0,
             "Ask where one label's Fisher information Î best covers the pool's: the least FIR. "
             "The other picks are ignored.",
             "FIR = tr[Î(x)⁻¹·Î(pool)]",
         )  # fmt: skip
 
-    def _fir(self, state: State, earlier: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        pool, target = pool_of(state, self.delta)
-        batch_sum = summed_information(pool[earlier])
-        return fir_with_each(factors, batch_sum, len(earlier) + 1, target, self.delta)
+    def _fir(self, batch: _Batch, earlier: int, factors: np.ndarray) -> np.ndarray:
+        """With each of `factors` beside the batch's first `earlier` picks."""
+        batch_sum = summed_information(batch.factors[:earlier])
+        return fir_with_each(factors, batch_sum, earlier + 1, batch.target, self.delta)
 
     def _reason(
-        self, state: State, picks: Picks, pick: int, earlier: np.ndarray, rule: str, formula: str
+        self, state: State, picks: Picks, pick: int, earlier: int, rule: str, formula: str
     ) -> Reason:
-        own = factors_of(state, state.X[state.candidates[picks.chosen[[pick]]]])
-        idle, ratio = self._fir(state, earlier, np.concatenate([0 * own, own]))
+        own = factors_of(state, picks.point(state, pick))
+        idle, ratio = self._fir(picks.detail, earlier, np.concatenate([0 * own, own]))
         working = f"{idle:.4g} (were x uninformative) − {idle - ratio:.4g} (its gain) = {ratio:.4g}"
         return Reason(rule, formula, working)
 
@@ -87,16 +98,16 @@ class Hoi(SettlesCraven):
             chosen.append(best_of_the_rest(scores, chosen, state))
             batch_sum += factors[chosen[-1]] @ factors[chosen[-1]].T
             state._report(pick + 1, size)
-        return Picks(np.array(chosen), first[None])
+        return Picks(np.array(chosen), first[None], detail=_Batch(factors[chosen], target))
 
     def _score_points(
         self, state: State, picks: Picks, pick: int, points: np.ndarray
     ) -> np.ndarray:
-        return -self._fir(state, picks.chosen[:pick], factors_of(state, points))
+        return -self._fir(picks.detail, pick, factors_of(state, points))
 
     def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
         return self._reason(
-            state, picks, pick, picks.chosen[:pick],
+            state, picks, pick, pick,
             "Ask where the batch's Fisher information Î best covers the pool's: the least FIR.",
             "FIR = tr[Î(batch + x)⁻¹·Î(pool)]",
         )  # fmt: skip
@@ -139,16 +150,16 @@ class Bait(FisherStrategy):
             dropped = factors[chosen.pop(best(-traces, 1, lambda: -np.arange(len(chosen)))[0])]
             base -= dropped @ dropped.T
             state._report(2 * forward - len(chosen), 2 * forward - size)
-        return Picks(np.array(chosen), first[None])
+        return Picks(np.array(chosen), first[None], detail=_Batch(factors[chosen], target))
 
     def _score_points(
         self, state: State, picks: Picks, pick: int, points: np.ndarray
     ) -> np.ndarray:
-        return -self._traces(state, picks.chosen[:pick], factors_of(state, points))
+        return -self._traces(state, picks.detail, pick, factors_of(state, points))
 
     def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
-        own = factors_of(state, state.X[state.candidates[picks.chosen[[pick]]]])
-        before, after = self._traces(state, picks.chosen[:pick], np.concatenate([0 * own, own]))
+        own = factors_of(state, picks.point(state, pick))
+        before, after = self._traces(state, picks.detail, pick, np.concatenate([0 * own, own]))
         return Reason(
             "Ask where a label adds most to what the labelled rows and the batch already tell. "
             "Twice as many rows were picked, and those missed least were dropped again.",
@@ -160,7 +171,6 @@ class Bait(FisherStrategy):
         known = summed_information(factors_of(state, state.X[state.labelled]))
         return known + self.ridge * np.eye(len(known))
 
-    def _traces(self, state: State, earlier: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        pool, target = pool_of(state, self.delta, self.ridge)
-        base = self._known(state) + summed_information(pool[earlier])
-        return trace_after_adding(factors, base, target)
+    def _traces(self, state: State, batch: _Batch, earlier: int, factors: np.ndarray) -> np.ndarray:
+        base = self._known(state) + summed_information(batch.factors[:earlier])
+        return trace_after_adding(factors, base, batch.target)

@@ -6,8 +6,7 @@ from itertools import product
 import numpy as np
 
 from alviz._checks import whole_number
-from alviz.fisher._lookahead import Lookahead
-from alviz.strategies._fisher import FisherStrategy
+from alviz.strategies._fisher import FisherStrategy, lookahead_of
 from alviz.strategies._state import State
 from alviz.strategies._strategy import Picks, Reason, Source, best_of_the_rest
 
@@ -48,7 +47,7 @@ class MutualInformation(FisherStrategy):
         scored = order[: max(self.max_candidates, size)]
         if not state._fit().trained:
             return Picks(order[:size], table[:1])
-        ahead = Lookahead(model, state.X[state.labelled], np.searchsorted(model.classes_, state.y))
+        ahead = lookahead_of(state)
         X, rest = state.X[state.candidates], order[: max(_MOST_REST, len(scored))]
         proba = model._predict_proba(X)
         table[:] = -np.inf

@@ -36,6 +36,12 @@ class Picks(NamedTuple):
     points: np.ndarray | None = None
     detail: Any = None
 
+    def point(self, state: State, pick: int) -> np.ndarray:
+        """Where one pick lies, in the model's units: shape (1, features)."""
+        if self.points is not None:
+            return self.points[[pick]]
+        return state.X[state.candidates[self.chosen[[pick]]]]
+
 
 class Source(NamedTuple):
     """A strategy's line in Table 1: the traits that the paper gives it, and those that we add."""

@@ -117,7 +117,7 @@ class ZhangOles(_TraceStrategy):
 
     def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
         model, theta = fitted(state)
-        x = _point(state, picks, pick)
+        x = picks.point(state, pick)
         terms = [
             f"{chance:.3g}·{np.sum(model._gradient(theta, x, np.array([y])) ** 2):.3g}"
             for y, chance in enumerate(np.exp(model._log_probabilities(theta, x))[0])
@@ -186,7 +186,7 @@ class Fukumizu(_TraceStrategy):
 
     def _explain(self, state: State, picks: Picks, pick: int) -> Reason:
         how = "It was drawn from" if state._inventing else "Rows are drawn in proportion to"
-        own = _traces(state, _point(state, picks, pick))[0]
+        own = _traces(state, picks.point(state, pick))[0]
         return Reason(
             f"{how} a normal proposal q, placed where labels have the most Fisher information in "
             "total. Its mean is held in a box, and its spread above a floor.",
@@ -199,9 +199,3 @@ def _traces(state: State, points: np.ndarray) -> np.ndarray:
     """tr I(x); 0 outside the model's domain."""
     model, theta = fitted(state)
     return np.nan_to_num(model._traces(theta, points))
-
-
-def _point(state: State, picks: Picks, pick: int) -> np.ndarray:
-    if picks.points is not None:
-        return picks.points[[pick]]
-    return state.X[state.candidates[picks.chosen[[pick]]]]
