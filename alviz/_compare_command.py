@@ -12,6 +12,7 @@ import alviz
 from alviz._display import listing
 from alviz._file_flags import add_file_flags, load_data, report
 from alviz._files import check_place
+from alviz._flags import WHOLE, add_figure, add_jobs, add_seed, save_figure
 
 _FIGURES = (".png", ".svg", ".pdf")
 _PASSED_ON = ("budget", "runs", "model", "batch_size", "start", "oracle", "seed", "n_jobs")
@@ -29,20 +30,19 @@ def add_compare(commands: Any) -> None:
     compare.add_argument(
         "--strategies", default="entropy", metavar="A,B", help="their names; random always runs"
     )
-    whole: dict[str, Any] = {"type": int, "metavar": "N"}
-    compare.add_argument("--budget", **whole, help="labels at the end, the first included (60)")
-    compare.add_argument("--runs", **whole, help="how many splits (100)")
+    compare.add_argument("--budget", **WHOLE, help="labels at the end, the first included (60)")
+    compare.add_argument("--runs", **WHOLE, help="how many splits (100)")
     compare.add_argument("--model", help="a model's name; by default each strategy's own")
-    compare.add_argument("--batch-size", **whole, help="labels asked for at a time (1)")
-    compare.add_argument("--start", **whole, help="labels drawn at random to begin with (6)")
+    compare.add_argument("--batch-size", **WHOLE, help="labels asked for at a time (1)")
+    compare.add_argument("--start", **WHOLE, help="labels drawn at random to begin with (6)")
     compare.add_argument(
         "--noise", dest="oracle", type=float, metavar="RATE", help="the share of wrong answers (0)"
     )
     compare.add_argument("--metric", default="error", help="error, balanced-error or log-loss")
-    compare.add_argument("--seed", **whole)
-    compare.add_argument("--jobs", dest="n_jobs", **whole, help="workers; -1 is every core (1)")
+    add_seed(compare)
+    add_jobs(compare)
     compare.add_argument("--csv", type=Path, metavar="FILE", help="save every run's curves")
-    compare.add_argument("--figure", type=Path, metavar="FILE", help="save a PNG, SVG or PDF")
+    add_figure(compare, "save a PNG, SVG or PDF")
     add_file_flags(compare)
     compare.set_defaults(run=_compare)
 
@@ -83,5 +83,5 @@ def _compare(options: argparse.Namespace) -> int:
     if options.csv:
         race.to_frame().to_csv(options.csv, index=False)
     if options.figure:
-        alviz.plot(race, metric=metric).savefig(options.figure, dpi=150)
+        save_figure(race, options.figure, metric=metric)
     return 130 if race.runs < race._plan.runs else int(bool(race.failures))

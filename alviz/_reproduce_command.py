@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import alviz
+from alviz._flags import WHOLE, add_jobs, add_seed
 from alviz._progress import Report
 
 if TYPE_CHECKING:
@@ -28,13 +29,12 @@ def add_reproduce(commands: Any) -> None:
         allow_abbrev=False,
     )
     reproduce.add_argument("sets", nargs="*", metavar="DATA", help=f"by default {' '.join(_SETS)}")
-    whole: dict[str, Any] = {"type": int, "metavar": "N"}
-    reproduce.add_argument("--runs", **whole, default=100, help="splits (100; the paper has 1000)")
+    reproduce.add_argument("--runs", **WHOLE, default=100, help="splits (100; the paper has 1000)")
     reproduce.add_argument(
-        "--tuning-runs", **whole, default=20, help="other splits, for h and δ (20)"
+        "--tuning-runs", **WHOLE, default=20, help="other splits, for h and δ (20)"
     )
-    reproduce.add_argument("--seed", **whole, default=0)
-    reproduce.add_argument("--jobs", dest="n_jobs", **whole, help="workers; -1 is every core (1)")
+    add_seed(reproduce)
+    add_jobs(reproduce)
     reproduce.add_argument(
         "--out", type=Path, metavar="DIR", help="save the figures, and every run's curves, there"
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 import alviz
 from alviz._file_flags import add_file_flags, load_data, printable, report
+from alviz._flags import WHOLE, add_seed
 
 _COLUMNS_SHOWN = 4
 _WIDEST_CELL = 18
@@ -23,10 +24,10 @@ def add_suggest(commands: Any) -> None:
         allow_abbrev=False,
     )
     suggest.add_argument("data", metavar="FILE", help="CSV, TSV or xlsx, with some labels blank")
-    suggest.add_argument("-k", type=int, default=10, metavar="N", help="how many rows (10)")
+    suggest.add_argument("-k", **WHOLE, default=10, help="how many rows (10)")
     suggest.add_argument("--strategy", help="entropy, or core-set until two classes have labels")
     suggest.add_argument("--model", help="a model's name; by default the strategy's own")
-    suggest.add_argument("--seed", type=int, default=0, metavar="N")
+    add_seed(suggest)
     suggest.add_argument(
         "--export", type=Path, metavar="FILE", help="also save the table with predictions"
     )

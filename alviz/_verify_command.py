@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import argparse
 import json
-import math
 import sys
-from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import alviz
+from alviz._flags import add_figure, add_jobs, add_seed, save_figure
+from alviz._verify_output import HEADING, Record, as_record, closing_lines, is_surprise, table_line
 
 if TYPE_CHECKING:
     from alviz.claims._claim import Claim
-    from alviz.claims._verdict import Verdict
 
 # The Fisher paper reports no simulation, so it has no sizes of its own to copy.
 _FULL = 10
-_HEADINGS = ("claim", "outcome", "expected", "measured", "predicted")
-_LINE = "{:<39} {:<13} {:<9} {:>10} {:>10}  {:<24} {:>9} {:>10}"
 
 
 def add_verify(commands: Any) -> None:
@@ -32,7 +28,7 @@ def add_verify(commands: Any) -> None:
     verify.add_argument("claims", nargs="*", metavar="CLAIM", help="their ids; by default all")
     verify.add_argument("--list", action="store_true", help="only print the ids and sources")
     verify.add_argument("--json", action="store_true", help="print a JSON list and nothing else")
-    verify.add_argument("--seed", type=int, default=0)
+    add_seed(verify)
     verify.add_argument(
         "--full", action="store_true",
         help=f"the papers' sizes; where a paper gives none, {_FULL} times the default replicates",
@@ -53,8 +49,8 @@ def add_verify(commands: Any) -> None:
         "--data", nargs="+", metavar="SET",
         help="for OEMAL's claims, by default wdbc; all is each of the paper's sets that is present",
     )  # fmt: skip
-    verify.add_argument("--jobs", dest="n_jobs", type=int, metavar="N", help="-1 is every core")
-    verify.add_argument("--figure", type=Path, metavar="FILE", help="one claim's PNG, SVG or PDF")
+    add_jobs(verify)
+    add_figure(verify, "one claim's PNG, SVG or PDF")
     verify.set_defaults(run=_verify)
 
 
@@ -72,33 +68,27 @@ def _verify(options: argparse.Namespace) -> int:
     if options.figure and len(tests) > 1:
         raise ValueError("--figure draws one claim on one data set, so name exactly one.")
     table = len(tests) > 1 and not options.json
-    records: list[dict[str, Any]] = []
+    records: list[Record] = []
     for claim, data in tests:
         settings = _settings(claim, options)
         if data:
             settings["data"] = data
         verdict = alviz.verify(claim, **settings)
-        record = _record(verdict, data)
+        record = as_record(verdict, data)
         if table and not records:
-            print(_LINE.format(*_HEADINGS, "99% interval", "n", "replicates"))
+            print(HEADING)
         if not options.json:
-            print(_line(verdict, record) if table else verdict, flush=True)
+            print(table_line(verdict, record) if table else verdict, flush=True)
         if options.figure:
-            alviz.plot(verdict).savefig(options.figure, dpi=150)
+            save_figure(verdict, options.figure)
         records.append(record)
-    surprises = [r for r in records if r["expected"] not in (r["outcome"], None)]
     if options.json:
         json.dump(records, sys.stdout, indent=2, allow_nan=False)
         print()
     elif table:
-        judged = sum(record["expected"] is not None for record in records)
-        print(f"\n{judged - len(surprises)} of {judged} came out as expected,", end=" ")
-        print(f"with seed {options.seed}. A simulation is evidence, not proof.")
-        for note in _notes([claim for claim, _ in tests], records, options):
-            print(note)
-        for record in surprises:
-            print(f"{record['id']}: {record['outcome']}. {record['reason']}")
-    return 1 if surprises else 0
+        tested, times = [claim for claim, _ in tests], _FULL if options.full else 1
+        print("", *closing_lines(tested, records, options.seed, times), sep="\n")
+    return int(any(map(is_surprise, records)))
 
 
 def _data_sets(claim: Claim, wanted: list[str] | None) -> list[str | None]:
@@ -126,64 +116,6 @@ def _settings(claim: Claim, options: argparse.Namespace) -> dict[str, Any]:
     if options.full and "partitions" in claim.defaults:
         given["partitions"] = 10_000
     return given | {name: full[name] for name in full if options.full and given[name] is None}
-
-
-def _notes(
-    claims: list[Claim], records: list[dict[str, Any]], options: argparse.Namespace
-) -> Iterator[str]:
-    """What the table's numbers do not say."""
-    studies = [(c._study, r) for c, r in zip(claims, records, strict=True) if c._study]
-    if options.full:
-        yield f"Where a paper gives no sizes, these are {_FULL} times the default replicates."
-    if any(r[name] < size for study, r in studies for name, size in study.papers_sizes.items()):
-        yield "Some sizes are smaller than the optimism paper's; --full uses those."
-    if studies:
-        yield (
-            "The optimism claims test our reconstruction of that paper's equations, and its "
-            "Benchmark 1 a guessed range of the number of clusters."
-        )
-    if failed := [r["id"] for _, r in studies if r["outcome"] == "fails"]:
-        yield f"Not reproduced with our reconstruction: {', '.join(dict.fromkeys(failed))}."
-    for study, record in studies:
-        if study.papers_value is not None and record["measured"] is not None:
-            yield f"{record['id']}: ours is {record['measured']:.3g}. The paper: {study.paper}"
-
-
-def _line(verdict: Verdict, record: dict[str, Any]) -> str:
-    numbers = (verdict.measured, verdict.predicted, *verdict.interval)
-    measured, predicted, low, high = (f"{x:.4g}" if math.isfinite(x) else "-" for x in numbers)
-    searched = verdict.claim.cases is not None
-    name = record["id"] + (f" on {record['data']}" if "data" in record else "")
-    return _LINE.format(
-        name, record["outcome"], record["expected"] or "-", measured, predicted,
-        "exact, in a search" if searched else f"{low} to {high}",
-        "-" if searched else f"{verdict.n:,}", f"{verdict.replicates:,}",
-    )  # fmt: skip
-
-
-def _record(verdict: Verdict, data: str | None) -> dict[str, Any]:
-    """An outcome is only expected on the claim's own data set."""
-    numbers = (verdict.measured, verdict.predicted, *verdict.interval)
-    measured, predicted, *interval = (x if math.isfinite(x) else None for x in numbers)
-    study, usual = verdict.claim._study, verdict.claim.defaults.get("data")
-    on = {"data": data or usual} if usual else {}
-    return (
-        on
-        | {
-            "id": verdict.claim.id,
-            "outcome": verdict.outcome,
-            "expected": verdict.claim.expected if data in (None, usual) else None,
-            "measured": measured,
-            "predicted": predicted,
-            "interval": interval,
-            "reason": verdict.reason,
-            "n": None if verdict.claim.cases else verdict.n,
-            "replicates": verdict.replicates,
-            "missing": verdict.missing,
-            "seed": verdict.seed,
-        }
-        | ({"paper": study.paper, "caveat": study.caveat} if study else {})
-    )
 
 
 def _normal_marginals(options: argparse.Namespace) -> dict[str, Any]:
