@@ -187,7 +187,7 @@ class Learner(BaseLearner):
 
     def to_frame(self) -> Any:
         """The table as a DataFrame, with the labels, predictions and order of queries added."""
-        from alviz.learning._export import to_frame  # pandas loads on first use
+        from alviz.learning._labelled_table import to_frame  # pandas loads on first use
 
         return to_frame(self)
 
