@@ -6,13 +6,16 @@ import argparse
 import sys
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import alviz
 from alviz._display import listing
 from alviz._file_flags import add_file_flags, load_data, report
 from alviz._files import check_place
 from alviz._flags import WHOLE, add_figure, add_jobs, add_seed, save_figure
+
+if TYPE_CHECKING:
+    from alviz.data._table import Table
 
 _FIGURES = (".png", ".svg", ".pdf")
 _PASSED_ON = ("budget", "runs", "model", "batch_size", "start", "oracle", "seed", "n_jobs")
@@ -47,32 +50,33 @@ def add_compare(commands: Any) -> None:
     compare.set_defaults(run=_compare)
 
 
-def check_outputs(table: Path | None, figure: Path | None) -> None:
-    """Before the work, so that none of it is lost to a slip in a path."""
+def _check_outputs(table: Path | None, figure: Path | None) -> None:
     if figure and figure.suffix.lower() not in _FIGURES:
         raise ValueError(f"--figure must end in {', '.join(_FIGURES)}, and {figure} does not.")
     for path in filter(None, (table, figure)):
         check_place(path)
 
 
-def _check_file(table: dict[str, Any], has_labels: bool, output: Path | None) -> None:
+def _check_file(table: Table, has_labels: bool, *outputs: Path | None) -> None:
+    from alviz.data._table import check_not_source
+
     if table["label"] is None and not has_labels:
         names = listing((repr(name) for _, name in table["columns"]), 30)
         raise ValueError(f"Name the column of labels with --label: one of {names}.")
-    if output and output.exists() and output.samefile(table["path"]):
-        raise ValueError(f"--csv would overwrite the data in {output}. Choose another name.")
+    for path in filter(None, outputs):
+        check_not_source(path, table)
 
 
 def _compare(options: argparse.Namespace) -> int:
     from alviz.learning._metrics import as_metric
 
     metric = as_metric(options.metric).column
-    check_outputs(options.csv, options.figure)
+    _check_outputs(options.csv, options.figure)
     names = [name for name in options.strategies.split(",") if name.strip()]
     given = {name: value for name in _PASSED_ON if (value := getattr(options, name)) is not None}
     data = load_data(options)
     if data._table:
-        _check_file(data._table, bool(data.classes), options.csv)
+        _check_file(data._table, bool(data.classes), options.csv, options.figure)
         print(report(data), file=sys.stderr)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "A strategy raised|Interrupted")  # the report says so

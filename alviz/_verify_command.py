@@ -8,6 +8,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 import alviz
+from alviz._files import check_place
 from alviz._flags import add_figure, add_jobs, add_seed, save_figure
 from alviz._verify_output import HEADING, Record, as_record, closing_lines, is_surprise, table_line
 
@@ -67,6 +68,8 @@ def _verify(options: argparse.Namespace) -> int:
     tests = [(claim, data) for claim in claims for data in _data_sets(claim, options.data)]
     if options.figure and len(tests) > 1:
         raise ValueError("--figure draws one claim on one data set, so name exactly one.")
+    if options.figure:
+        check_place(options.figure)
     table = len(tests) > 1 and not options.json
     records: list[Record] = []
     for claim, data in tests:
@@ -123,11 +126,13 @@ def _normal_marginals(options: argparse.Namespace) -> dict[str, Any]:
     import numpy as np
     from scipy import stats
 
+    from alviz._checks import as_key
+
     flags = [options.p_mean, options.p_sd, options.q_mean, options.q_sd]
     lengths = {len(values) for values in flags if values} - {1}
     if len(lengths) > 1:
         raise ValueError("The means and SDs disagree on the number of features.")
-    intercepts = options.model != "radial"
+    intercepts = as_key(options.model or "") != "radial"
     implied = max(len(options.theta) - intercepts, 1) if options.theta else 2
     size = lengths.pop() if lengths else implied
     marginals = {}

@@ -95,3 +95,19 @@ def test_verify_follows_its_seed_and_full_is_larger(capsys):
     (record,) = json.loads(capsys.readouterr().out)
     verdict = alviz.verify("law-of-large-numbers", replicates=10_000, seed=4)
     assert (record["measured"], *record["interval"]) == (verdict.measured, *verdict.interval)
+
+
+def test_verify_refuses_a_figure_with_no_folder_before_the_work(capsys, tmp_path):
+    assert cli.main(["verify", "fir-bound", "--figure", str(tmp_path / "no" / "f.png")]) == 2
+    printed = capsys.readouterr()
+    assert ("there is no folder" in printed.err, printed.out) == (True, "")
+
+
+def test_verify_takes_a_models_name_in_any_case(capsys):
+    flags = "verify fir-bound --theta 0.3 -0.2 --p-sd 1 --replicates 20 --model"
+    printed = []
+    for name in ("radial", "Radial"):
+        cli.main([*flags.split(), name])
+        printed.append(capsys.readouterr().out)
+    assert "Radial, θ₀ = (0.3, -0.2)" in printed[0]
+    assert printed[0] == printed[1]

@@ -54,3 +54,13 @@ def test_it_races_on_a_file(capsys, tmp_path):
     for more, message in [([], "--label"), (["--label=grape", f"--csv={path}"], "overwrite")]:
         assert cli.main([*words, *more]) == 2
         assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flag", ["--csv", "--figure"])
+def test_no_output_lands_on_the_data(flag, capsys, tmp_path):
+    iris, path = alviz.load("iris"), tmp_path / "iris.svg"  # a file is read whatever its suffix
+    pd.DataFrame(iris.X).add_prefix("x").assign(kind=iris.y).to_csv(path, index=False)
+    before = path.read_bytes()
+    assert cli.main(["compare", str(path), "--label=kind", "--runs=2", f"{flag}={path}"]) == 2
+    assert "overwrite" in capsys.readouterr().err
+    assert path.read_bytes() == before
