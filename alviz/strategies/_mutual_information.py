@@ -44,7 +44,7 @@ class MutualInformation(FisherStrategy):
         n, model = len(state.candidates), state._fit().model
         table, chosen = np.zeros((size, n)), list[int]()
         order = np.argsort(state._lots())
-        scored = order[: max(self.max_candidates, size)]
+        scored = order[: max(int(self.max_candidates), size)]
         if not state._fit().trained:
             return Picks(order[:size], table[:1])
         ahead = lookahead_of(state)
@@ -73,7 +73,7 @@ class MutualInformation(FisherStrategy):
             "Ask where the answer is expected to remove most of the uncertainty H about the other "
             "rows, refitting the model for each possible answer."
         )
-        if len(scores) > (limit := max(self.max_candidates, len(picks.chosen))):
+        if len(scores) > (limit := max(int(self.max_candidates), len(picks.chosen))):
             rule += f" Only a random {limit:,} of the {len(scores):,} candidates were scored."
         typical = np.median(scores[np.isfinite(scores)])
         working = f"{scores[picks.chosen[pick]]:.4g} nats, where the median row gives {typical:.4g}"

@@ -277,3 +277,11 @@ def test_table_2_fits_its_slopes_to_the_times_taken(monkeypatch):
     frame = strategies.costs("hoi")
     assert frame.loc["hoi"].tolist() == [1, 1, 1, 3, 2, 2, 2, -1, -1]
     assert len(frame.attrs["timings"]) == 18
+
+
+def test_mutual_information_takes_a_whole_float_as_its_limit():
+    pool = alviz.load("blobs", n=40)
+    plain, floating = (Learner(pool, strategies.MutualInformation(n)).ask() for n in (10, 1e1))
+    assert np.isfinite(plain.scores).sum() == 10
+    np.testing.assert_array_equal(floating.scores, plain.scores)
+    assert floating.why() == plain.why()
