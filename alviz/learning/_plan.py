@@ -128,9 +128,8 @@ def make_plan(
     if len(data.classes) < 2:
         found = count(len(data.classes), "class", "classes")
         raise ValueError(f"A race needs labels of two classes or more, and this data has {found}.")
-    left_out = int((~data.known).sum())
-    data = data._take(data.known, data._recipe) if left_out else data
-    size = len(data.split(test_fraction=test_fraction)[0])
+    left_out, data = int((~data.known).sum()), _labelled_part(data)
+    size = pool_size(data, test_fraction)
     start = whole_number(start, "start")
     budget = min(_USUAL_BUDGET, size) if budget is None else whole_number(budget, "budget")
     if budget > size:
@@ -158,6 +157,16 @@ def make_plan(
     for name in entrants:
         plan.learner(name, course).strategy._check_batch(plan.batch_size)
     return plan
+
+
+def pool_size(data: Dataset, test_fraction: float = 0.5) -> int:
+    """The rows in each run's pool, and so the largest budget."""
+    return len(_labelled_part(data).split(test_fraction=test_fraction)[0])
+
+
+def _labelled_part(data: Dataset) -> Dataset:
+    known = data.known
+    return data if known.all() else data._take(known, data._recipe)
 
 
 def _entrants(strategies: Any, model: Any) -> tuple[dict[str, Entrant], str]:

@@ -11,7 +11,7 @@ import numpy as np
 from alviz.data._dataset import Dataset
 from alviz.learning._compare import compare
 from alviz.learning._learner import Learner
-from alviz.learning._plan import make_plan
+from alviz.learning._plan import make_plan, pool_size
 from alviz.learning._race import Race
 from alviz.models._vote import WeightedVote
 from alviz.strategies._oemal import Oemal, OemalK
@@ -69,7 +69,7 @@ def tune_and_race(
     }
     race = compare(
         data, entrants, model=vote, start=0, runs=runs, seed=seed, n_jobs=n_jobs,
-        budget=WINDOW if weights == "kernel" else len(data.split()[0]), progress=progress("racing"),
+        budget=WINDOW if weights == "kernel" else pool_size(data), progress=progress("racing"),
     )  # fmt: skip
     _check_whole(race)
     return TunedRace(vote, strategy, race)

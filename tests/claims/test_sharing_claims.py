@@ -110,3 +110,18 @@ def test_reproduce_refuses_a_set_before_it_starts_on_any(capsys):
     assert cli.main(["reproduce", "wdbc", "iris"]) == 2
     printed = capsys.readouterr()
     assert ("handles 2 classes" in printed.err, printed.out) == (True, "")
+
+
+def test_the_whole_pool_leaves_out_rows_with_no_label(monkeypatch):
+    gappy = alviz.Dataset(SMALL.X, [None] * 20 + SMALL.y[20:].tolist())
+    labelled = alviz.Dataset(SMALL.X[20:], SMALL.y[20:])
+    found, expected = (
+        alviz.verify("error-rises-late", data=data, replicates=2, partitions=100)
+        for data in (gappy, labelled)
+    )
+    np.testing.assert_array_equal(found.samples, expected.samples)
+    monkeypatch.setattr(_sharing_study, "WINDOW", 8)
+    tuned = _sharing_study.tune_and_race(
+        gappy, "partitions", runs=1, tuning_runs=1, seed=0, n_jobs=None, progress=lambda _: False
+    )
+    assert tuned.race.labels[-1] == 20

@@ -16,7 +16,7 @@ from alviz.data._builtin import load
 from alviz.data._dataset import Dataset
 from alviz.data._published import present
 from alviz.learning._heat import whole_run
-from alviz.learning._plan import make_plan
+from alviz.learning._plan import make_plan, pool_size
 from alviz.learning._sharing_study import DELTAS, SCALES, WINDOW
 from alviz.models._vote import WeightedVote
 from alviz.strategies._oemal import Oemal
@@ -64,7 +64,7 @@ def _heat(
 def _errors(run: StudyBlock, seed: int, name: str, weights: str) -> tuple[np.ndarray, int | None]:
     options, setting = run.options, "scale" if weights == "kernel" else "partitions"
     strategy = {"uncertainty": "margin"}.get(name, name)
-    budget = min(run.n, len(options["data"].split()[0]))
+    budget = min(run.n, pool_size(options["data"]))
     return _heat(
         options["data"],
         Oemal(options["delta"], strict=True) if name.startswith("oemal") else strategy,
