@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,9 +20,6 @@ class Result:
     def __str__(self) -> str:
         verdict = ("met" if self.met else "MISSED") if self.target else ""
         return f"| {self.what} | {self.figure} | {self.target} | {verdict} |"
-
-
-Benchmark = Callable[[], Iterator[Result]]
 
 
 def in_turn(*jobs: Callable[[], Any], rounds: int = 5) -> tuple[list[float], list[Any]]:

@@ -48,10 +48,7 @@ def open_source(content: bytes, options: Options) -> Source:
         text = text.replace("\0", "")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    text, separator = (
-        text.removeprefix("\ufeff").removesuffix("\x1a"),
-        options.separator,
-    )
+    text, separator = text.removeprefix("\ufeff").removesuffix("\x1a"), options.separator
     if hint := re.match(r'"?sep=([ -~\t])"?\n', text):  # Excel obeys this line, and hides it
         text, separator = text[hint.end() :], separator or hint[1]
     separator = separator or _separator(text)
@@ -60,7 +57,7 @@ def open_source(content: bytes, options: Options) -> Source:
 
 
 def sheet_names(content: bytes) -> list[str]:
-    """None for what is not a sound workbook."""
+    """Empty for what is not a sound workbook."""
     try:
         with _opened(content) as book:
             return [sheet.title for sheet in book.worksheets]
@@ -97,9 +94,8 @@ def _decoded(content: bytes, encoding: str | None) -> tuple[str, str]:
 def _separator(text: str) -> str:
     """A tie goes against commas, which may be decimal marks. Spaces are the last resort."""
     rows = {mark: _regular_rows(text, mark) for mark in "\t;|,"}
-    head, *rest = [line.strip() for line in text[:10_000].splitlines()[:HEAD] if line.strip()] or [
-        ""
-    ]
+    lines = [line.strip() for line in text[:10_000].splitlines()[:HEAD] if line.strip()]
+    head, *rest = lines or [""]
     if rows[","] and "," not in head and all(re.fullmatch(r"-?\d+,?\d*", line) for line in rest):
         raise UnclearError(
             "This could be one column with decimal commas, or two columns of whole numbers under "

@@ -45,10 +45,8 @@ class Lookahead(NamedTuple):
         """
         model, classes = self.model, len(self.model.classes_)
         before = entr(model._predict_proba(rest)).sum(axis=1)
-        falls, size = (
-            np.empty((len(points), classes)),
-            max(1, _CHUNK_ENTRIES // (len(rest) * classes**2)),
-        )
+        falls = np.empty((len(points), classes))
+        size = max(1, _CHUNK_ENTRIES // (len(rest) * classes**2))
         for part, thetas in self.refits(batch, labels, points):
             for first in range(0, len(thetas), size):
                 some = thetas[first : first + size]

@@ -61,11 +61,8 @@ class Surrogate:
         if terms is not None and terms < len(weights) and weights.any():
             edges = np.cumsum(weights)
             drawn = np.searchsorted(edges, edges[-1] * (np.arange(terms) + rng.random()) / terms)
-            units, covered, weights = (
-                units[drawn],
-                covered[drawn],
-                np.full(terms, edges[-1] / terms),
-            )
+            units, covered = units[drawn], covered[drawn]
+            weights = np.full(terms, edges[-1] / terms)
         gains, chunk = np.empty(len(positions)), max(8, _CHUNK_ENTRIES // len(weights))
         for first in range(0, len(positions), chunk):
             rows = self._rows[positions[first : first + chunk]]

@@ -102,6 +102,7 @@ class Logistic(LinearModel):
         return _log_softmax(theta, self._design(X)).mT
 
     def _gradient(self, theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """(y − p) ⊗ φ(x) over classes 1, 2, …, with yₖ = 1 for the class seen."""
         design = self._design(X)
         proba = np.exp(_log_softmax(theta, design))
         residual = (np.arange(len(proba))[:, None] == y) - proba

@@ -42,10 +42,13 @@ def bayes_index(T: np.ndarray, S: np.ndarray, w: np.ndarray, budget: int) -> np.
 
 
 def optimal_regret(w: np.ndarray, budget: int) -> float:
+    """V before any sample, where V(T, S) = min over k of E[V after sampling cluster k]."""
     return _optimal_table(tuple(w), budget)[(0,) * len(w)].item()
 
 
 def rule_regret(rule: Rule, w: np.ndarray, budget: int) -> float:
+    """The same V, with the mean over the rule's tied leaders in place of the least."""
+
     def follow(counts: Counts, values: np.ndarray) -> np.ndarray:
         S = np.indices(values.shape[:-1]).reshape(len(w), -1).T
         T, weights, unknown = (np.broadcast_to(each, S.shape) for each in (counts, w, np.nan))
@@ -63,6 +66,7 @@ def _optimal_table(w: tuple[float, ...], budget: int) -> Table:
 def _work_back(
     w: np.ndarray, budget: int, choose: Callable[[Counts, np.ndarray], np.ndarray]
 ) -> Table:
+    """V for every tally, by backward induction from V = Σ w·E[regret | T, S] at the budget."""
     _check_size(len(w), budget)
     table: Table = {}
     regret = {}

@@ -61,6 +61,7 @@ def posterior_regret(T: np.ndarray, minority: np.ndarray) -> np.ndarray:
 def independent_quantile(
     T: np.ndarray, minority: np.ndarray, delta: float, solve: Callable = solved_bound
 ) -> np.ndarray:
+    """`independent_bound`, unchecked. With no sample, Uᵢ = (1 − δ)·arcsin(1 − δ)/π."""
     bound = np.full(T.shape, (1 - delta) * np.arcsin(1 - delta) / np.pi)
     if (seen := T > 0).any():
         bound[seen] = solve(T[seen], minority[seen], delta)
@@ -68,6 +69,7 @@ def independent_quantile(
 
 
 def dependent_quantile(T: np.ndarray, minority: np.ndarray, delta: float) -> np.ndarray:
+    """`dependent_bound`, unchecked: the U_d with P(C_d > U_d) = δ."""
     bound = _from_upper_tail(T, minority, delta)
     negative = (2 * minority < T) & (chance_wrong(T, minority) < delta * (1 - 1e-12))
     if negative.any():

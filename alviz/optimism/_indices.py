@@ -47,14 +47,14 @@ def guarded_rank(T: np.ndarray, S: np.ndarray, w: np.ndarray, delta: float) -> n
 
 
 def mc_ucb_index(T: np.ndarray, S: np.ndarray, w: np.ndarray, c: float) -> np.ndarray:
-    """Two rounds, and then w·(σ̂ + c/√T)/T."""
+    """Two rounds, and then w·(σ̂ + c/√T)/T: our reconstruction of MC-UCB (docs/optimism.md)."""
     n = np.maximum(T, 1)
     index = w * (np.sqrt(S * (T - S)) / n + c / np.sqrt(n)) / n
     return np.where(T > 1, index, np.where(T == 1, SECOND_ROUND, np.inf))
 
 
 def apt_index(T: np.ndarray, S: np.ndarray, epsilon: float) -> np.ndarray:
-    """One round, and then −√T·(|S/T − ½| + ε)."""
+    """One round, and then −√T·(|S/T − ½| + ε): our reconstruction of APT (docs/optimism.md)."""
     gap = np.abs(2 * S - T) / (2 * np.maximum(T, 1))
     return np.where(T > 0, -np.sqrt(T) * (gap + epsilon), np.inf)
 

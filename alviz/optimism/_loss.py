@@ -51,11 +51,13 @@ def dependent_criterion(mu: Any, n: Any, successes: Any) -> Any:
 
 
 def _pseudoloss(mu: np.ndarray, T: np.ndarray) -> np.ndarray:
+    """`pseudoloss`, unchecked: L̃ = g·I(q; T/2, T/2)."""
     half = np.where(T > 0, T / 2, 1)
     return np.abs(2 * mu - 1) * np.where(T > 0, betainc(half, half, np.minimum(mu, 1 - mu)), 0.5)
 
 
 def independent_gain(mu: np.ndarray, T: np.ndarray) -> np.ndarray:
+    """`independent_criterion`, unchecked: Cᵢ = L̃(μ, T) − L̃(μ, T + 1)."""
     return gain_from_squares((2 * mu - 1) ** 2, 4 * mu * (1 - mu), T)
 
 
@@ -79,6 +81,7 @@ def gain_from_squares(square: np.ndarray, rest: np.ndarray, T: np.ndarray) -> np
 
 
 def dependent_gain(mu: np.ndarray, T: np.ndarray, S: np.ndarray) -> np.ndarray:
+    """`dependent_criterion`, unchecked: C_d = (2r − 1)·rᵈ/(2d)."""
     return gain_against_lead(np.where(2 * S > T, 1 - mu, mu), np.abs(2 * S - T))
 
 

@@ -56,10 +56,8 @@ class Chaudhuri(FisherStrategy):
         n, share, design = len(state.candidates), self._share(len(picks.chosen)), picks.detail
         position, weight = picks.chosen[pick], 1 / n
         if picks.scores[0, position] == 0:
-            weight, rule = (
-                0,
-                "Every row of the design is in the batch already, so this one went by lot.",
-            )
+            weight = 0
+            rule = "Every row of the design is in the batch already, so this one went by lot."
         elif design is not None:
             weight = design.weights[position]
             rule = (

@@ -52,10 +52,12 @@ def _expected_variance(run: Replicates) -> np.ndarray:
 
 
 def _fir(setting: Setting) -> float:
+    """tr[I_q⁻¹·I_p] (Sourati et al., equation 21)."""
     return float(np.sum(setting.covariance * setting.information_p))
 
 
 def _half_trace(setting: Setting, covariance: np.ndarray) -> float:
+    """½·tr[Σ·∇²ℓ], the mean of ½·Σ λ·χ²(1) (Sourati et al., equation 81)."""
     return float(np.sum(covariance * setting._once(at_flat_pair).hessian) / 2)
 
 
