@@ -1,18 +1,14 @@
-import os
-
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.lab import find_chromium, running_lab
+from tests.browser.lab import require_chromium, running_lab
 
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    if find_chromium() is None:
-        reason = "No Chromium on PATH or in ALVIZ_CHROMIUM, so JupyterLab cannot be driven."
-        (pytest.fail if os.environ.get("ALVIZ_REQUIRE_BROWSER") else pytest.skip)(reason)
+    require_chromium()
     with running_lab(tmp_path_factory.mktemp("lab")) as running:
         yield running
 

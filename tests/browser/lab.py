@@ -30,17 +30,50 @@ SETTINGS = {
 KERNEL = "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel"
 
 
+def require_chromium():
+    import pytest  # the benchmark does without it
+
+    if find_chromium() is None:
+        reason = "No Chromium on PATH or in ALVIZ_CHROMIUM, so no page can be driven."
+        (pytest.fail if os.environ.get("ALVIZ_REQUIRE_BROWSER") else pytest.skip)(reason)
+
+
 def find_chromium():
     names = [os.environ.get("ALVIZ_CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome"]
     return next(filter(None, map(shutil.which, names)), None)
 
 
-class Lab:
-    """A server started by `alviz lab`, and a browser that may talk to nothing else."""
+class Site:
+    """A server on loopback, and a browser that may talk to nothing else."""
+
+    def __init__(self, address, token, browser):
+        self.address, self.token, self.browser = address, token, browser
+        self.outside_requests, self.page_errors = [], []
+
+    @contextmanager
+    def page(self, width=1280, height=900, **options):
+        """A blank page with no cookies."""
+        context = self.browser.new_context(viewport={"width": width, "height": height}, **options)
+        context.set_default_timeout(60_000)
+        context.route(lambda url: urlsplit(url).hostname not in (None, "127.0.0.1"), self._refuse)
+        page = context.new_page()
+        page.on("pageerror", lambda error: self.page_errors.append(str(error)))
+        try:
+            yield page
+        finally:
+            context.close()
+
+    def _refuse(self, route):
+        self.outside_requests.append(route.request.url)
+        route.abort()
+
+
+class Lab(Site):
+    """The server is one that `alviz lab` started."""
 
     def __init__(self, folder, address, token, browser):
-        self.folder, self.address, self.token, self.browser = folder, address, token, browser
-        self.outside_requests, self.page_errors = [], []
+        super().__init__(address, token, browser)
+        self.folder = folder
 
     def write(self, name, *cells):
         book = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
@@ -51,24 +84,13 @@ class Lab:
     @contextmanager
     def open(self, name=None, width=1280, height=900):
         """A page with the notebook open and its kernel ready; with no name, the landing page."""
-        context = self.browser.new_context(viewport={"width": width, "height": height})
-        context.set_default_timeout(60_000)
-        context.route(lambda url: urlsplit(url).hostname not in (None, "127.0.0.1"), self._refuse)
-        page = context.new_page()
-        page.on("pageerror", lambda error: self.page_errors.append(str(error)))
         path = f"lab/workspaces/{secrets.token_hex(4)}/tree/{name}" if name else ""
-        try:
+        with self.page(width, height) as page:
             page.goto(f"{self.address}/{path}?token={self.token}")
             page.wait_for_function(f"window.jupyterapp && {KERNEL}?.status === 'idle'")
             page.evaluate("jupyterapp.shell.collapseLeft()")
             yield page
             page.evaluate(f"{KERNEL}.shutdown()")
-        finally:
-            context.close()
-
-    def _refuse(self, route):
-        self.outside_requests.append(route.request.url)
-        route.abort()
 
 
 def run_all(page):
@@ -90,49 +112,69 @@ def running_lab(scratch):
         path = scratch / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values))
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    environment = os.environ | {
+    port = free_port()
+    environment = {
         "JUPYTER_TOKEN": token,
         "JUPYTERLAB_SETTINGS_DIR": str(scratch / "settings"),
         "JUPYTERLAB_WORKSPACES_DIR": str(scratch / "workspaces"),
+    }
+    arguments = [
+        *["lab", str(folder), "--no-browser", "--"],
+        *[f"--port={port}", "--port-retries=0", "--expose-app-in-browser"],
+        "--LabApp.extension_manager=readonly",  # the default one asks PyPI for its list
+    ]
+    with serving(scratch, arguments, port, environment) as address, chromium() as browser:
+        yield Lab(folder, address, token, browser)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(scratch, arguments, port, environment, probe="api"):
+    """Run `alviz` in `scratch`, apart from the user's settings, until `probe` can be fetched."""
+    environment = os.environ | environment
+    environment |= {
         "JUPYTER_CONFIG_DIR": str(scratch / "config"),
         "JUPYTER_DATA_DIR": str(scratch / "data"),
         "IPYTHONDIR": str(scratch / "ipython"),
     }
-    command = [
-        *[sys.executable, "-m", "alviz", "lab", str(folder), "--no-browser", "--"],
-        *[f"--port={port}", "--port-retries=0", "--expose-app-in-browser"],
-        "--LabApp.extension_manager=readonly",  # the default one asks PyPI for its list
-    ]
+    command = [sys.executable, "-m", "alviz", *arguments]
     address, log = f"http://127.0.0.1:{port}", scratch / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(
             command, env=environment, cwd=scratch, stdout=output, stderr=subprocess.STDOUT
         )
     try:
-        _wait_until_up(address, server, log)
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=find_chromium(), args=QUIET_FLAGS)
-            yield Lab(folder, address, token, browser)
-            browser.close()
+        _wait_until_up(f"{address}/{probe}", server, log)
+        yield address
     finally:
         server.terminate()
         server.wait(60)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=QUIET_FLAGS)
+        yield browser
+        browser.close()
 
 
 def fetch(url):
     return build_opener(ProxyHandler({})).open(url, timeout=5)
 
 
-def _wait_until_up(address, server, log):
+def _wait_until_up(url, server, log):
     for _ in range(600):
         if server.poll() is not None:
             break
         try:
-            with fetch(f"{address}/api"):
+            with fetch(url):
                 return
         except OSError:
             time.sleep(0.2)
-    raise RuntimeError(f"JupyterLab did not start:\n{log.read_text()}")
+    raise RuntimeError(f"The server did not start:\n{log.read_text()}")

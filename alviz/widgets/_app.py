@@ -1,0 +1,103 @@
+"""The page that `alviz app` serves: three views in tabs, each made when it is first shown."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+
+import ipywidgets
+
+from alviz._display import card
+from alviz.claims._catalogue import claim, names
+from alviz.learning._bandit import Bandit
+from alviz.widgets._dispatch import explore
+
+_FIRST_CLAIM = "fir-bound"
+_MEANS = (0.9, 0.6, 0.3)
+
+
+class _Slot(ipywidgets.VBox):
+    """Holds one view at a time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.view: Any = None
+        self._notice = ipywidgets.HTML()
+
+    def show(self, make: Callable[[], Any]) -> None:
+        old, self.view = self.view, None
+        self._say('<p class="alviz-app-waiting" role="status">Setting up…</p>')
+        if old is not None:
+            old.close()
+        try:
+            self.view = make()
+        except Exception as error:  # noqa: BLE001 - Voilà has no log on the page to show it in
+            words = card("That did not work", f"{type(error).__name__}: {error}", tone="bad")
+            self._say(f'<div role="alert">{words}</div>')
+        else:
+            self.children = [self.view]
+
+    def _say(self, markup: str) -> None:
+        self._notice.value = markup
+        self.children = [self._notice]
+
+
+class App(ipywidgets.VBox):
+    """The explorer, the theorem laboratory and the bandit game."""
+
+    def __init__(self) -> None:
+        self._slots = [_Slot(), _Slot(), _Slot()]
+        self._slots[1].add_class("alviz-app-laboratory")
+        self._makers = [explore, self._laboratory, _game]
+        self._claim = ipywidgets.Dropdown(description="Claim")
+        self._claim.add_class("alviz-app-claim")
+        leads = [
+            _lead("Which label would you ask for?", "Press Step, or click a grey dot."),
+            ipywidgets.HBox([_lead("Does the theorem survive a simulation?"), self._claim]),
+            _lead(
+                "Can you beat the rule?",
+                "Pull clusters to learn each one's likelier label, then tick Truth.",
+            ),
+        ]
+        self._tabs = ipywidgets.Tab(
+            [ipywidgets.VBox(pair) for pair in zip(leads, self._slots, strict=True)],
+            titles=["Explorer", "Theorem laboratory", "Bandit game"],
+        )
+        css = files("alviz.widgets").joinpath("app.css").read_text(encoding="utf-8")
+        name = ipywidgets.HTML(f"<style>{css}</style><b>alviz</b> active learning, live")
+        name.add_class("alviz-app-name")
+        super().__init__([name, self._tabs])
+        self.add_class("alviz-app")
+        self._tabs.observe(lambda change: self._open(change.new), "selected_index")
+        self._open(0)
+
+    def __repr__(self) -> str:
+        return "<The alviz app>"
+
+    def _open(self, tab: int | None) -> None:
+        if tab is not None and self._slots[tab].view is None:
+            self._slots[tab].show(self._makers[tab])
+
+    def _laboratory(self) -> Any:
+        if not self._claim.options:  # the first visit
+            self._claim.options = [(f"{id} · {claim(id).source}", id) for id in names()]
+            self._claim.value = _FIRST_CLAIM
+            self._claim.observe(lambda _: self._slots[1].show(self._laboratory), "value")
+        return explore(self._claim.value)
+
+    def close(self) -> None:
+        for slot in getattr(self, "_slots", []):
+            if slot.view is not None:
+                slot.view.close()
+        super().close()
+
+
+def _game() -> Any:
+    return explore(Bandit(_MEANS), hidden=True)
+
+
+def _lead(question: str, advice: str = "") -> ipywidgets.HTML:
+    lead = ipywidgets.HTML(f"<b>{question}</b> {advice}")
+    lead.add_class("alviz-app-lead")
+    return lead

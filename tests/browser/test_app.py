@@ -1,0 +1,103 @@
+"""`alviz app`, in a real browser."""
+
+import json
+import re
+import sys
+import time
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import pytest
+from playwright.sync_api import expect
+
+import alviz
+from tests.browser.lab import Site, chromium, fetch, free_port, require_chromium, serving
+
+pytest.importorskip("voila")
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    """A lecturer's folder, with private files and settings that are meant for something else."""
+    folder = tmp_path_factory.mktemp("app")
+    (folder / "marks.png").write_text("private")
+    (folder / "voila.json").write_text(json.dumps({"Voila": {"base_url": "/elsewhere/"}}))
+    kernel = folder / "data" / "kernels" / "python3" / "kernel.json"
+    kernel.parent.mkdir(parents=True)
+    other = {"argv": ["no-such-python"], "display_name": "Another", "language": "python"}
+    kernel.write_text(json.dumps(other))
+    (folder / "browse.py").write_text("import sys; open('opened', 'w').write(sys.argv[1])")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def server(scratch):
+    """With default security. The token is found as a browser finds it."""
+    require_chromium()
+    port, opened = free_port(), scratch / "opened"
+    arguments = ["app", "--theme", "dark", "--", f"--port={port}", "--Voila.port_retries=0"]
+    environment = {"BROWSER": f"'{sys.executable}' browse.py %s"}
+    with serving(scratch, arguments, port, environment, "login") as address, chromium() as browser:
+        for _ in range(300):
+            if opened.exists() and opened.read_text():
+                break
+            time.sleep(0.1)
+        with open(url2pathname(urlsplit(opened.read_text()).path)) as page:  # noqa: PTH123
+            token = re.search(rf"url=http://localhost:{port}/\?token=(\w{{32,}})", page.read())[1]
+        assert token in (scratch / "server.log").read_text()
+        yield Site(address, token, browser)
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (1920, 1080)])
+def test_each_view_paints_and_answers_its_controls(lab, size):
+    with lab.page(*size) as page:
+        view = page.locator(".alviz:visible")
+        page.goto(f"{lab.address}/?token={lab.token}")
+        view.locator(".alviz-pool .dot").first.wait_for()
+        expect(page.locator("body")).to_have_attribute("data-jp-theme-name", "JupyterLab Dark")
+        expect(page.locator(".alviz")).to_have_count(1)  # the others wait to be asked for
+        expect(view.locator(".alviz-pool")).to_be_in_viewport(ratio=1)
+        expect(view).to_contain_text("6 labels")
+        view.get_by_role("button", name="Step").click()
+        expect(view).to_contain_text("7 labels")
+        ink = view.evaluate("view => getComputedStyle(view).color")
+        assert ink.startswith(("rgb(255, 255, 255", "rgba(255, 255, 255"))
+        page.wait_for_function(
+            "[...document.fonts].some(f => /Awesome/.test(f.family) && f.status === 'loaded')"
+        )
+
+        page.get_by_role("tab", name="Theorem laboratory").click()
+        expect(view.get_by_text("Holds", exact=True)).to_be_in_viewport()
+        expect(view.locator(".bqplot.figure .dot").first).to_be_visible()
+        menu, names = page.get_by_label("Claim"), alviz.claims.names()
+        expect(menu.locator("option")).to_have_count(len(names))
+        menu.select_option(index=names.index("mle-normality"))
+        expect(view).to_contain_text(alviz.claim("mle-normality").statement)
+        view.get_by_role("button", name="Reseed").click()
+        expect(view).to_contain_text("seed 1")
+
+        page.get_by_role("tab", name="Bandit game").click()
+        view.get_by_role("button", name="Pull 2").click()
+        expect(view).to_contain_text("cluster 2 gave a")
+        beliefs = view.locator(".bqplot.figure").first
+        expect(beliefs.locator(".dot")).to_have_count(0)
+        view.get_by_label("Truth").check()
+        expect(beliefs.locator(".dot")).to_have_count(3)
+
+        page.get_by_role("tab", name="Explorer").click()
+        expect(view).to_contain_text("7 labels")
+        assert page.evaluate("document.documentElement.scrollWidth") <= size[0]
+
+
+@pytest.mark.parametrize("query", ["", "?token=wrong"])
+def test_without_the_token_there_is_only_the_login_page(lab, query):
+    with fetch(f"{lab.address}/{query}") as answer:
+        assert urlsplit(answer.url).path == "/login"
+        assert b"kernelId" not in answer.read()
+
+
+@pytest.mark.parametrize("name", ["marks.png", "alviz.ipynb"])
+def test_no_file_is_served_even_with_the_token(lab, name):
+    with pytest.raises(HTTPError, match="403"):
+        fetch(f"{lab.address}/voila/files/{name}?token={lab.token}")
