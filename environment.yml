@@ -6,19 +6,24 @@ channels:
 dependencies:
   - python>=3.11
   - anywidget>=0.9
+  - beautifulsoup4>=4.12
   - bqplot>=0.13
   - charset-normalizer>=3.3
   - contourpy>=1.2
   - ipywidgets>=8.1
   - joblib>=1.4
   - jupyterlab>=4.4
+  - latex2mathml>=3.77
   - matplotlib-base>=3.9
+  - mistune>=3.0
+  - nbformat>=5.9
   - numpy>=2.0
   - openpyxl>=3.1
   - pandas>=2.2.2
   - pillow>=10.1
   - platformdirs>=4.0
   - plotly>=6.0
+  - pygments>=2.17
   - scikit-learn>=1.6
   - scipy>=1.15
   - sympy>=1.13

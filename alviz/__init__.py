@@ -31,6 +31,7 @@ if _TYPE_CHECKING:
     from alviz.models._radial import Radial
     from alviz.models._symbolic import Symbolic
     from alviz.models._vote import WeightedVote
+    from alviz.plots._animation import animate
     from alviz.plots._dispatch import plot
     from alviz.strategies._skactiveml import from_skactiveml
     from alviz.strategies._state import State
@@ -55,6 +56,7 @@ __all__ = [
     "Symbolic",
     "Verdict",
     "WeightedVote",
+    "animate",
     "audit",
     "bring_data",
     "claim",
@@ -92,6 +94,7 @@ _HOMES = {
     "Symbolic": "models._symbolic",
     "Verdict": "claims._verdict",
     "WeightedVote": "models._vote",
+    "animate": "plots._animation",
     "audit": "claims._audit",
     "bring_data": "widgets._data_view",
     "claim": "claims._catalogue",

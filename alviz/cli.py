@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import os
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
 import alviz
+from alviz._app_command import add_app
 from alviz._compare_command import add_compare
+from alviz._html_command import add_html
 from alviz._reproduce_command import add_reproduce
+from alviz._serving import hand_over as _hand_over
+from alviz._serving import warn_if_root
 from alviz._suggest_command import add_suggest
 from alviz._verify_command import add_verify
 
@@ -24,7 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     ours = words[: words.index("--")] if "--" in words else words
     options, unknown = parser.parse_known_args(ours)
     if unknown:
-        hint = "; options for JupyterLab go after --" if options.command == "lab" else ""
+        server = {"lab": "JupyterLab", "app": "Voilà"}.get(options.command)
+        hint = f"; options for {server} go after --" if server else ""
         parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
     options.passed_on = words[len(ours) + 1 :]
     if options.command is None:
@@ -61,6 +64,8 @@ def _parser() -> argparse.ArgumentParser:
     lab.add_argument("--no-browser", action="store_true", help="only print the address to open")
     lab.set_defaults(run=_lab)
 
+    add_app(commands)
+    add_html(commands)
     add_verify(commands)
     add_compare(commands)
     add_reproduce(commands)
@@ -88,15 +93,6 @@ def _lab(options: argparse.Namespace) -> int:
     ]  # fmt: skip
     if options.no_browser:
         command.append("--no-browser")
-    if hasattr(os, "geteuid") and os.geteuid() == 0:  # usual in a container; Jupyter would refuse
-        print("You are root, so the notebooks will run as root too.")
+    if warn_if_root("the notebooks"):  # Jupyter would refuse
         command.append("--allow-root")
     return _hand_over([*command, *options.passed_on])
-
-
-def _hand_over(command: list[str]) -> int:
-    """Become the command, so that Ctrl-C and kill reach Jupyter itself."""
-    sys.stdout.flush()
-    if os.name == "posix":
-        os.execv(command[0], command)
-    return subprocess.call(command)
