@@ -12,3 +12,9 @@ pytest_plugins = ["tests.notebooks.guard_plugin"]
 
 settings.register_profile("alviz", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("alviz")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every-lesson", action="store_true", help="run all the lessons in the browser, not three"
+    )

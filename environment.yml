@@ -14,7 +14,7 @@ dependencies:
   - joblib>=1.4
   - jupyterlab>=4.4
   - latex2mathml>=3.77
-  - matplotlib-base>=3.9
+  - matplotlib-base>=3.10.7
   - mistune>=3.0
   - nbformat>=5.9
   - numpy>=2.0

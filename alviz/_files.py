@@ -1,5 +1,6 @@
 """Writing a file so that it appears whole or not at all."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
@@ -13,6 +14,11 @@ def check_place(path: Path) -> None:
     if path.is_dir() or not path.parent.is_dir():
         fault = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
         raise ValueError(f"{path} cannot be written: {fault}.")
+
+
+def digest(content: bytes) -> str:
+    """What is recorded of a file, to tell later whether it has changed."""
+    return hashlib.sha256(content).hexdigest()
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -5,16 +5,13 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
-from pathlib import Path
-from urllib.parse import quote
 
 import alviz
 from alviz._app_command import add_app
 from alviz._compare_command import add_compare
 from alviz._html_command import add_html
+from alviz._lab_command import add_lab
 from alviz._reproduce_command import add_reproduce
-from alviz._serving import hand_over as _hand_over
-from alviz._serving import warn_if_root
 from alviz._suggest_command import add_suggest
 from alviz._verify_command import add_verify
 
@@ -51,19 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"alviz {alviz.__version__}")
     commands = parser.add_subparsers(dest="command")
 
-    lab = commands.add_parser(
-        "lab",
-        help="copy the lessons to a folder and open them in JupyterLab",
-        epilog="Whatever follows -- goes to JupyterLab: alviz lab -- --port 9000",
-        allow_abbrev=False,
-    )
-    lab.add_argument(
-        "folder", nargs="?", type=Path, default=Path("alviz-course"), metavar="DIR",
-        help="where your copies live (default: alviz-course); edits there are never overwritten",
-    )  # fmt: skip
-    lab.add_argument("--no-browser", action="store_true", help="only print the address to open")
-    lab.set_defaults(run=_lab)
-
+    add_lab(commands)
     add_app(commands)
     add_html(commands)
     add_verify(commands)
@@ -71,28 +56,3 @@ def _parser() -> argparse.ArgumentParser:
     add_reproduce(commands)
     add_suggest(commands)
     return parser
-
-
-def _lab(options: argparse.Namespace) -> int:
-    from alviz.course._folder import copy_lessons, shipped_lessons
-
-    folder, lessons = options.folder.expanduser().resolve(), shipped_lessons()
-    copied = copy_lessons(folder, lessons)
-    print(f"Your lessons are in {folder}")
-    for names, news in [
-        (copied.added, "added"),
-        (copied.updated, "updated, as you had not changed it"),
-        (copied.kept, "kept, with your changes"),
-        (copied.outdated, "kept, with your changes; rename it to get this release's version"),
-    ]:
-        for name in names:
-            print(f"  {name}: {news}")
-    command = [
-        sys.executable, "-m", "jupyterlab", f"--ServerApp.root_dir={folder}",
-        f"--LabApp.default_url=/lab/tree/{quote(lessons[0].name)}",
-    ]  # fmt: skip
-    if options.no_browser:
-        command.append("--no-browser")
-    if warn_if_root("the notebooks"):  # Jupyter would refuse
-        command.append("--allow-root")
-    return _hand_over([*command, *options.passed_on])

@@ -4,14 +4,14 @@ import pytest
 from scipy import stats
 
 import alviz
-from alviz import cli
+from alviz import _lab_command, cli
 
 
 @pytest.fixture
 def launched(monkeypatch, tmp_path):
     commands = []
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli, "_hand_over", lambda command: commands.append(command) or 0)
+    monkeypatch.setattr(_lab_command, "hand_over", lambda command: commands.append(command) or 0)
     return commands
 
 
@@ -33,6 +33,35 @@ def test_lab_keeps_edits_and_passes_options_on(launched, tmp_path, capsys):
     assert lesson.read_text() == "mine"
     assert "01-why-ask.ipynb: kept" in capsys.readouterr().out
     assert launched[1][-2:] == ["--port", "9000"]
+
+
+def test_students_get_the_lessons_and_the_glossary_and_no_graded_solution(launched, tmp_path):
+    assert (cli.main(["lab", "--copy-only"]), launched) == (0, [])
+    files = list((tmp_path / "alviz-course").rglob("[!.]*"))
+    assert sorted(path.name[:2] for path in files) == [*(f"{n:02}" for n in range(15)), "gl"]
+    assert not any(b"BEGIN SOLUTION" in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize(
+    ("where", "words"),
+    [(".", ["5"]), ("alviz-course", ["05-the-fir-bound.ipynb"]), (".", ["05", "alviz-course"])],
+)
+def test_reset_keeps_the_work_beside_a_fresh_lesson(launched, tmp_path, monkeypatch, where, words):
+    cli.main(["lab"])
+    lesson = tmp_path / "alviz-course" / "05-the-fir-bound.ipynb"
+    fresh = lesson.read_bytes()
+    lesson.write_text("mine")
+    monkeypatch.chdir(where)
+    assert cli.main(["reset", *words]) == 0
+    assert (lesson.read_bytes(), lesson.with_suffix(".mine.ipynb").read_text()) == (fresh, "mine")
+
+
+@pytest.mark.parametrize(
+    ("lesson", "words"), [("15", "no lesson '15'"), ("", "no lesson ''"), ("5", "no folder")]
+)
+def test_reset_names_what_is_missing(launched, capsys, lesson, words):
+    assert cli.main(["reset", lesson]) == 2
+    assert words in capsys.readouterr().err
 
 
 def test_lab_refuses_a_file(launched, tmp_path, capsys):

@@ -46,7 +46,7 @@ class Lesson:
         if output.output_type == "stream":
             return _printed(output.text)
         data = output.data
-        if "image/png" in data:
+        if "image/png" in data and "<table" not in data.get("text/html", ""):
             return self._still(b64decode(data["image/png"]), data.get("text/plain", ""))
         if "text/html" in data:
             return f'<div class="result">{stored_html(data["text/html"])}</div>'

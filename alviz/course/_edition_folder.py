@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
 
 from alviz._display import listing
-from alviz.learning._disk import create
+from alviz._files import digest, write_whole
 
 RECORD = ".alviz-html.json"
 
@@ -22,7 +21,7 @@ def write_edition(folder: Path, made: Mapping[str, bytes]) -> None:
         if place.exists() and not place.is_dir():
             raise NotADirectoryError(f"{place} is a file, and the pages need a folder there.")
     earlier = _read_record(folder / RECORD)
-    digests = {name: [_digest(content)] for name, content in made.items()}
+    digests = {name: [digest(content)] for name, content in made.items()}
     known = {name: earlier.get(name, []) + digests.get(name, []) for name in earlier | digests}
     present = {name: _present(folder / name) for name in known}
     if foreign := [name for name in made if present[name] not in (None, *known[name])]:
@@ -34,7 +33,7 @@ def write_edition(folder: Path, made: Mapping[str, bytes]) -> None:
     for name, content in made.items():
         if [present[name]] != digests[name]:
             (folder / name).parent.mkdir(exist_ok=True)
-            create(folder / name, content, replace=True)
+            write_whole(folder / name, content)
     for name in earlier.keys() - made.keys():
         if present[name] in earlier[name] and folder.resolve() in (folder / name).resolve().parents:
             (folder / name).unlink()
@@ -44,7 +43,7 @@ def write_edition(folder: Path, made: Mapping[str, bytes]) -> None:
 def _present(path: Path) -> str | None:
     if path.is_symlink() or path.is_dir():
         return "not a plain file"
-    return _digest(path.read_bytes()) if path.exists() else None
+    return digest(path.read_bytes()) if path.exists() else None
 
 
 def _read_record(path: Path) -> dict[str, list[str]]:
@@ -57,8 +56,4 @@ def _read_record(path: Path) -> dict[str, list[str]]:
 
 def _write_record(folder: Path, digests: Mapping[str, list[str]]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    create(folder / RECORD, json.dumps({"sha256": digests}, indent=1).encode(), replace=True)
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    write_whole(folder / RECORD, json.dumps({"sha256": digests}, indent=1).encode())

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 from alviz import __version__
+from alviz._files import digest, write_whole
 
 RECORD = ".alviz-lessons.json"
 _FORMAT = 1
+
+Record = dict[str, dict[str, str]]
 
 
 @dataclass
@@ -20,7 +24,7 @@ class Copied:
     added: list[str] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)  # edited, and the release has nothing new
-    outdated: list[str] = field(default_factory=list)  # edited, and the release's copy differs
+    beside: dict[str, str] = field(default_factory=dict)  # edited: where the release's copy went
 
 
 def shipped_lessons() -> list[Path]:
@@ -33,32 +37,76 @@ def shipped_lessons() -> list[Path]:
     return lessons
 
 
+def shipped_course() -> list[Path]:
+    """All that a student gets: the lessons, and then the glossary."""
+    lessons = shipped_lessons()
+    return [*lessons, lessons[0].with_name("glossary.md")]
+
+
 def copy_lessons(folder: Path, lessons: list[Path]) -> Copied:
-    """Add missing lessons, and replace only those still exactly as an earlier release left them."""
+    """Add what is missing, and replace what is exactly as an earlier release left it.
+
+    The new version of an edited lesson goes beside it, once: a student who deletes that copy does
+    not get it again until the lesson next changes.
+    """
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file. Name a folder for the lessons.")
     folder.mkdir(parents=True, exist_ok=True)
     before = _read_record(folder / RECORD)
     record, copied = dict(before), Copied()
     for lesson in lessons:
-        target, content = folder / lesson.name, lesson.read_bytes()
-        shipped, recorded = _digest(content), record.get(lesson.name, {}).get("sha256")
-        present = _digest(target.read_bytes()) if target.exists() else None
-        if present not in (None, shipped, recorded):
-            (copied.kept if recorded == shipped else copied.outdated).append(lesson.name)
-            continue
-        if present != shipped:
-            _write_whole(target, content)
-            (copied.added if present is None else copied.updated).append(lesson.name)
-        if recorded != shipped:
-            record[lesson.name] = {"sha256": shipped, "alviz": __version__}
+        name, content = lesson.name, lesson.read_bytes()
+        entry, shipped, present = record.get(name, {}), digest(content), _found(folder / name)
+        if present in (None, shipped, entry.get("sha256"), entry.get("offered")):
+            if present != shipped:
+                write_whole(folder / name, content)
+                (copied.added if present is None else copied.updated).append(name)
+            if entry.get("sha256") != shipped:
+                record[name] = _entry(content)
+        elif shipped in (entry.get("sha256"), entry.get("offered")):
+            copied.kept.append(name)
+        else:
+            ours = (None, shipped, entry.get("offered"))
+            place = next(each for each in _places(folder / name, "new") if _found(each) in ours)
+            write_whole(place, content)
+            record[name], copied.beside[name] = entry | {"offered": shipped}, place.name
     if record != before:
-        text = json.dumps({"format": _FORMAT, "lessons": record}, indent=1)
-        _write_whole(folder / RECORD, text.encode())
+        _write_record(folder, record)
     return copied
 
 
-def _read_record(path: Path) -> dict[str, dict[str, str]]:
+def reset_lesson(folder: Path, lesson: Path) -> Path | None:
+    """Put this release's lesson in its place. If the student's was edited, return where it went."""
+    record, target, content = (
+        _read_record(folder / RECORD),
+        folder / lesson.name,
+        lesson.read_bytes(),
+    )
+    aside = None
+    if _found(target) not in (None, digest(content), record.get(lesson.name, {}).get("sha256")):
+        aside = next(place for place in _places(target, "mine") if not place.exists())
+        target.rename(aside)
+    write_whole(target, content)
+    _write_record(folder, record | {lesson.name: _entry(content)})
+    return aside
+
+
+def _places(lesson: Path, word: str) -> Iterator[Path]:
+    """a.new.ipynb, a.new-2.ipynb, …, which a file browser lists next to a.ipynb."""
+    for number in count(1):
+        yield lesson.with_stem(f"{lesson.stem}.{word}" + f"-{number}" * (number > 1))
+
+
+def _entry(content: bytes) -> dict[str, str]:
+    return {"sha256": digest(content), "alviz": __version__}
+
+
+def _write_record(folder: Path, record: Record) -> None:
+    text = json.dumps({"format": _FORMAT, "lessons": record}, indent=1)
+    write_whole(folder / RECORD, text.encode())
+
+
+def _read_record(path: Path) -> Record:
     """With no usable record every file counts as edited, which is the safe reading."""
     try:
         stored = json.loads(path.read_bytes())
@@ -73,12 +121,5 @@ def _read_record(path: Path) -> dict[str, dict[str, str]]:
     return lessons
 
 
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    """A half-written lesson would look like an edited one, and never be repaired."""
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+def _found(path: Path) -> str | None:
+    return digest(path.read_bytes()) if path.exists() else None

@@ -14,7 +14,7 @@ import numpy as np
 
 from alviz._checks import RefusalError, real_number, whole_number
 from alviz._display import count
-from alviz.learning._disk import create
+from alviz._files import check_place, write_whole
 from alviz.learning._learner import Learner
 from alviz.plots._frames import Frames
 from alviz.plots._gif import encode
@@ -66,7 +66,7 @@ def animate(
     target = _as_target(path)
     shown = _as_steps(learner, steps)
     gif = gif_bytes(learner, steps=shown, fps=fps, width=width)
-    create(target, gif, replace=True)
+    write_whole(target, gif)
     return Animation(target, shown, gif)
 
 
@@ -103,8 +103,5 @@ def _as_target(path: Any) -> Path:
     if Path(path).suffix.lower() != ".gif":
         raise ValueError(f"animate writes a GIF, so the name must end in .gif, unlike {path}.")
     target = Path(path).expanduser().resolve()
-    if target.is_dir():
-        raise IsADirectoryError(f"{target} is a folder. Name a file, such as run.gif.")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"There is no folder {target.parent} to write {target.name} in.")
+    check_place(target)
     return target

@@ -37,4 +37,4 @@ def draw_tally(ax: Axes, audit: Audit) -> None:
     ax.set(xlim=(0.3, max(10, *used.values()) + 0.7), ylim=(len(rows) - 0.4, -0.6))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     label_axes(ax, "claims", "")
-    add_legend(ax)
+    add_legend(ax, len(_STYLES), below=True)

@@ -8,6 +8,11 @@ import alviz
 from alviz.course import exercise
 from alviz.course._catalogue import catalogue
 
+
+def first_slope(run):
+    return run.estimates[:, 1]
+
+
 # For each exercise: typical wrong answers, with what the message should say.
 MISTAKES = {
     "00-loop": [
@@ -154,8 +159,36 @@ MISTAKES = {
     ],
     "13-drop": [(lambda inverse, V, c: (V @ inverse @ c) ** 2, "denominator")],
     "13-agreement": [(lambda a, b: sum(b.get(k, v) != v for k, v in a.items()) / len(a), "both")],
+    "14-judge": [
+        (lambda low, high, to, m: "holds" if low <= to <= high else "fails", "shows nothing"),
+        (lambda low, high, to, m: "holds" if abs(high - to) < m else "fails", "share"),
+    ],
+    "14-counterexample": [
+        (lambda: (2 * np.eye(2), np.eye(2)), "allows"),
+        (lambda: (np.eye(2), 2 * np.eye(2)), "determinant"),
+        (lambda: (np.diag([-1, -4]), np.eye(2)), "eigenvalues"),
+    ],
+    "14-conjecture": [
+        (lambda: alviz.claim("fir-bound"), "one of ours"),
+        (lambda: alviz.Claim("a", first_slope, 1.5), "in words"),
+        (lambda: alviz.Claim("a", first_slope, 1, margin=5, statement="So."), "anything"),
+        (lambda: alviz.Claim("a", lambda run: np.ones(run.size), 1, statement="So."), "same value"),
+        (
+            lambda: alviz.Claim("a", first_slope, 1.5, statement="So.", defaults={"replicates": 9}),
+            "inconclusive",
+        ),
+    ],
 }
 OTHER_METHODS = {
+    "14-counterexample": lambda: [[[3, 2], [2, 3]], [[2, 0], [0, 2]]],
+    "14-conjecture": lambda: alviz.Claim(  # a false one, refuted by a search
+        "squares-grow",
+        lambda x: x**2,
+        lambda x: x,
+        cases=lambda run: run.rng.normal(),
+        relation=">=",
+        statement="A square is at least its root.",
+    ),
     "08-runs": lambda d, reach: np.ceil(4 * d.var(ddof=1) / reach**2),
     "02-any-model": lambda p, t: -sum(c * sp.log(c).diff(t, 2) for c in (p, 1 - p)),
     "03-budget": lambda info, width: np.ceil(

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from alviz.course._catalogue import catalogue
-from alviz.course._folder import shipped_lessons
+from alviz.course._folder import shipped_course, shipped_lessons
 
 
 @pytest.fixture(params=shipped_lessons(), ids=lambda path: path.stem)
@@ -41,8 +41,19 @@ def test_has_its_three_exercises(lesson):
     assert len(own) == 3
 
 
-def test_links_lead_to_lessons(lesson):
-    prose = "".join("".join(cell["source"]) for cell in cells(lesson, "markdown"))
-    links = re.findall(r"\]\(([^)]+\.(?:ipynb|md))\)", prose)
-    assert links
-    assert all(lesson.with_name(link).exists() for link in links)
+def links_in(prose):
+    return re.findall(r"\]\((?!http)([^)#]+)", prose)
+
+
+def test_links_lead_somewhere_and_the_footer_to_both_neighbours(lesson):
+    prose = "\n".join("".join(cell["source"]) for cell in cells(lesson, "markdown"))
+    assert set(links_in(prose)) <= {path.name for path in shipped_course()}
+    names = [path.name for path in shipped_lessons()]
+    place = names.index(lesson.name)
+    after = names[(place + 1) % len(names)]
+    assert links_in(prose.splitlines()[-1]) == [*names[:place][-1:], "glossary.md", after]
+
+
+def test_the_glossary_draws_on_every_lesson():
+    *lessons, glossary = shipped_course()
+    assert set(links_in(glossary.read_text(encoding="utf-8"))) == {path.name for path in lessons}

@@ -106,7 +106,7 @@ def test_long_histories_are_thinned_unless_steps_are_named(tmp_path, monkeypatch
         ({"learner": "moons"}, TypeError, "takes a Learner"),
         ({"learner": run(steps=0)}, ValueError, "no steps yet"),
         ({"path": "run.mp4"}, ValueError, "end in .gif"),
-        ({"path": "nowhere/run.gif"}, FileNotFoundError, "no folder"),
+        ({"path": "nowhere/run.gif"}, ValueError, "no folder"),
         ({"path": 3}, TypeError, "string or a Path"),
         ({"steps": 2}, TypeError, "lists the steps"),
         ({"steps": []}, ValueError, "empty"),
