@@ -93,7 +93,9 @@ def test_a_page_has_its_lessons_formulas_code_stills_and_exercises(lesson, pages
     assert len(page.select(".result math")) >= sum("text/latex" in data for data in outputs)
     assert [pre.get_text() for pre in page.select("article > .code")] == [c.source for c in code]
 
-    stills = [data["text/plain"] for data in outputs if "image/png" in data]
+    tables = [data for data in outputs if "<table" in data.get("text/html", "")]
+    assert len(page.select(".result table")) == len(tables)
+    stills = [data["text/plain"] for data in outputs if "image/png" in data and data not in tables]
     for figure, described in zip(page.select("figure"), stills, strict=True):
         assert len(figure.img["alt"]) > 20
         assert ("live in the notebook" in figure.get_text()) == ("Figure size" not in described)
@@ -209,15 +211,15 @@ def test_a_file_in_the_way_stops_the_whole_build(tmp_path, name):
 
 def test_a_build_that_was_cut_short_does_not_block_the_next(tmp_path, monkeypatch):
     write_edition(tmp_path, {"a": b"1", "b": b"1"})
-    create = _edition_folder.create
+    write = _edition_folder.write_whole
 
-    def until_b(path, *arguments, **options):
+    def until_b(path, content):
         if path.name == "b":
             raise OSError("The disk is full")
-        create(path, *arguments, **options)
+        write(path, content)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="full"):
-        patch.setattr(_edition_folder, "create", until_b)
+        patch.setattr(_edition_folder, "write_whole", until_b)
         write_edition(tmp_path, {"a": b"2", "b": b"2"})
     write_edition(tmp_path, {"a": b"3", "b": b"3"})
     assert held_in(tmp_path) == {"a": b"3", "b": b"3"}
