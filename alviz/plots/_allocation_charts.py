@@ -8,8 +8,8 @@ from alviz.learning._bandit import Bandit
 from alviz.learning._compare_rules import compare_rules
 from alviz.learning._paired import mean_and_reach
 from alviz.optimism import Allocation, independent_criterion, loss, pseudoloss
-from alviz.plots._chart import Chart, Layer, Note, segments, span
-from alviz.plots._paired_curves import NOTHING, tagged, thinned
+from alviz.plots._chart import NO_POINTS, Chart, Layer, Note, segments, span
+from alviz.plots._paired_curves import tagged, thinned
 from alviz.plots._palette import INK, MEASURED, MUTED, PREDICTED, STRATEGY, class_style
 
 HORIZON = 20
@@ -32,7 +32,7 @@ def _staircase(full: Allocation, cluster: int, horizon: int, seed: int | None) -
     exact = np.column_stack([T, loss(mu, T)])
     # Each step ends at its T. Were it to start there, it would cross the bound between samples.
     stairs = np.column_stack([np.repeat(T, 2)[:-1], np.repeat(exact[:, 1], 2)[1:]])
-    dots = bars = NOTHING
+    dots = bars = NO_POINTS
     if seed is not None:
         mean, reach = _simulated_loss(mu, horizon, seed)
         dots, bars = np.column_stack([T, mean]), segments(T, mean - reach, T, mean + reach)

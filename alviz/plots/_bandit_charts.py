@@ -9,8 +9,18 @@ from alviz.learning._bandit import Bandit
 from alviz.optimism import dependent_bound
 from alviz.optimism._indices import SECOND_ROUND, independent_index
 from alviz.optimism._loss import dependent_gain, independent_gain
-from alviz.plots._chart import Chart, Layer, Limits, Note, band, magnified, segments, span
-from alviz.plots._paired_curves import NOTHING
+from alviz.plots._chart import (
+    NO_POINTS,
+    Chart,
+    Layer,
+    Limits,
+    Note,
+    band,
+    bars,
+    magnified,
+    segments,
+    span,
+)
 from alviz.plots._palette import INK, MEASURED, MUTED, PREDICTED, SCORE, STRATEGY, YOU
 
 MOST_NAMED = 12
@@ -74,7 +84,7 @@ def _posteriors(bandit: Bandit, showing: Showing) -> Chart:
     outlines = np.stack(
         [np.hstack([k - width, (k + width)[:, ::-1]]), np.hstack([mu, mu[:, ::-1]])]
     )
-    truth = np.column_stack([k, bandit.means]) if showing.truth else NOTHING
+    truth = np.column_stack([k, bandit.means]) if showing.truth else NO_POINTS
     layers = [
         Layer("solid", outlines.reshape(2, -1).T, MEASURED, "posterior, with ones/pulls above"),
         Layer("dashes", segments(-0.6, 0.5, K - 0.4, 0.5), MUTED, "where the label changes"),
@@ -109,7 +119,7 @@ def _indices(bandit: Bandit, pick: int, showing: Showing) -> Chart:
     if rule.options.get("guard") and (_bound(bandit, pick) or 0) <= 0:
         words, gains = "w·P(the label is wrong)", None
         title = f"Every bound is below 0, so the guard pulls cluster {pick}"
-    true = NOTHING
+    true = NO_POINTS
     if gains is not None and showing.truth:
         true = np.column_stack([np.arange(K), bandit.weights * gains])
     usual = np.abs(index) < SECOND_ROUND
@@ -121,14 +131,8 @@ def _indices(bandit: Bandit, pick: int, showing: Showing) -> Chart:
     beyond = ((true[:, 1] < low) | (true[:, 1] > high)).any()
     true[:, 1] = true[:, 1].clip(low + 0.06 * reach, high - 0.06 * reach)
     tops = np.where(usual, index, np.where(index > 0, high - 0.11 * (high - low), 0))
-    bars = np.column_stack(
-        [
-            (np.arange(K)[:, None] + [-0.3, -0.3, 0.3, 0.3]).ravel(),
-            np.outer(tops, [0, 1, 1, 0]).flat,
-        ]
-    )
     layers = [
-        Layer("solid", bars, SCORE, words),
+        Layer("solid", bars(np.arange(K), tops, 0.6), SCORE, words),
         Layer("line", segments(-0.6, 0, K - 0.4, 0), MUTED),
         Layer(
             "beads", true, INK, "w·C, the true gain" + " (at the edge if beyond it)" * int(beyond)
@@ -147,7 +151,7 @@ def _close_up(bandit: Bandit, k: int, showing: Showing) -> Chart:
         (_criterion(bandit, mu, T, S), _bound(bandit, k)) if showing.advice else (None,) * 2
     )
     mu, shape = mu[0], _density(mu, T, S)[0]
-    curve = level = NOTHING
+    curve = level = NO_POINTS
     if gain is None:
         low, high, marked = 0.0, 1.0, mu >= 0.5 if 2 * S < T else mu <= 0.5
         wrong = betainc(np.maximum(S, T - S) + 1, np.minimum(S, T - S) + 1, 0.5).item()
@@ -162,10 +166,10 @@ def _close_up(bandit: Bandit, k: int, showing: Showing) -> Chart:
             level, marked = segments(0, bound, 1, bound), gain[0] > bound
             words = f"where C > U: probability δ = {bandit.rule.options['delta']:g}"
     shape, floor = 0.9 * high * shape, np.zeros(len(mu))
-    truth = np.array([[bandit.means[k], 0]]) if showing.truth else NOTHING
+    truth = np.array([[bandit.means[k], 0]]) if showing.truth else NO_POINTS
     layers = [
         Layer("fill", band(mu, floor, shape), MEASURED, "posterior"),
-        Layer("solid", band(mu, floor, shape * marked) if words else NOTHING, STRATEGY, words),
+        Layer("solid", band(mu, floor, shape * marked) if words else NO_POINTS, STRATEGY, words),
         Layer("line", curve, PREDICTED, "criterion C(μ)"),
         Layer("dashes", level, INK, f"bound U = {bound or 0:.3g}"),
         Layer("beads", truth, INK, "true μ"),
@@ -180,7 +184,7 @@ def _regrets(bandit: Bandit, rival: Bandit | None) -> Chart:
         x = np.repeat(np.append(changes, len(regrets) - 1), 2)[1:-1]
         return np.column_stack([x, np.repeat(regrets[changes], 2)])
 
-    ours, theirs, words = bandit.regrets, NOTHING, ""
+    ours, theirs, words = bandit.regrets, NO_POINTS, ""
     pulls = len(ours) - 1
     if rival is not None and not np.array_equal(rival.pulls[:pulls], bandit.pulls):
         regrets = rival.regrets[: pulls + 1]

@@ -15,6 +15,8 @@ from alviz.plots._palette import INK
 
 Limits = tuple[float, float]
 
+NO_POINTS = np.empty((0, 2))
+
 
 class Layer(NamedTuple):
     """Points (k, 2). NaN breaks a line, and an empty layer is left out of the legend."""
@@ -63,6 +65,12 @@ def span(*values: np.ndarray | Sequence[float], room: float = 0.06) -> Limits:
 def band(x: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """The outline of the area between two curves."""
     return np.column_stack([np.append(x, x[::-1]), np.append(low, high[::-1])])
+
+
+def bars(x: np.ndarray, heights: np.ndarray, width: float) -> np.ndarray:
+    """One outline, along the axis and over each bar."""
+    across = x[:, None] + width / 2 * np.array([-1, -1, 1, 1])
+    return np.column_stack([across.ravel(), np.outer(heights, [0, 1, 1, 0]).ravel()])
 
 
 def segments(x0: Any, y0: Any, x1: Any, y1: Any) -> np.ndarray:

@@ -9,12 +9,11 @@ from alviz.claims._laws import Aspect, aspects
 from alviz.claims._search import excess
 from alviz.claims._trial import summarise
 from alviz.claims._verdict import Verdict
-from alviz.plots._chart import Chart, Layer, band, span
+from alviz.plots._chart import NO_POINTS, Chart, Layer, band, span
 from alviz.plots._palette import INK, MEASURED, MUTED, PREDICTED, STRATEGY, YOU
 
 _BINS = 36
 _MOST_DOTS = 600
-_NOTHING = np.empty((0, 2))
 
 
 def histogram(verdict: Verdict) -> Chart:
@@ -25,12 +24,12 @@ def histogram(verdict: Verdict) -> Chart:
     edges = np.linspace(*limits, _BINS + 1)
     heights = np.histogram(sample, edges)[0] / (max(len(sample), 1) * np.diff(edges))
     bars = np.column_stack([np.repeat(edges, 2), np.pad(np.repeat(heights, 2), 1)])
-    expected = _NOTHING
+    expected = NO_POINTS
     if law is not None:  # averaged over each bin, as the bars are
         middles = (edges[1:] + edges[:-1]) / 2
         expected = np.column_stack([middles, np.diff(law.cdf(edges)) / np.diff(edges)])
     layers = [
-        Layer("fill", bars if len(sample) else _NOTHING, MEASURED, f"{len(sample):,} replicates"),
+        Layer("fill", bars if len(sample) else NO_POINTS, MEASURED, f"{len(sample):,} replicates"),
         Layer("line", expected, PREDICTED, "the claimed limit law"),
     ]
     top = span([0], heights, expected[:, 1])[1]
@@ -67,10 +66,10 @@ def sharpening(verdict: Verdict, planned: int) -> Chart:
     across = np.array([0, planned])
 
     def level(height: float) -> np.ndarray:
-        return np.column_stack([across, [height] * 2]) if np.isfinite(height) else _NOTHING
+        return np.column_stack([across, [height] * 2]) if np.isfinite(height) else NO_POINTS
 
     bottom, top = (np.full(2, edge) for edge in np.clip(judge.band, *limits))
-    margin = band(across, bottom, top) if np.isfinite(verdict.predicted) else _NOTHING
+    margin = band(across, bottom, top) if np.isfinite(verdict.predicted) else NO_POINTS
     layers = [
         Layer("fill", margin, PREDICTED, judge.margin_words),
         Layer("dashes", level(verdict.predicted), PREDICTED, f"predicted: {claim.names[1]}"),

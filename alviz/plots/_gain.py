@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alviz.learning._query import Query
-from alviz.plots._chart import Chart, Layer, span
+from alviz.plots._chart import Chart, Layer, bars, span
 from alviz.plots._palette import MEASURED, MUTED, STRATEGY
 from alviz.strategies._oemal import Oemal, Outlook
 
@@ -48,15 +48,11 @@ def _law_chart(
         bins, places = np.unique(np.ceil((values - bound) / width), return_inverse=True)
         values, chances = bound + (bins - 0.5) * width, np.bincount(places, chances)
     top, beyond = 1.08 * chances.max(), values > bound
+    within, above = (bars(values[side], chances[side], 0.8 * width) for side in (~beyond, beyond))
     layers = [
-        Layer("fill", _bars(values[~beyond], chances[~beyond], width), MEASURED),
-        Layer("line", _bars(values[~beyond], chances[~beyond], width), MEASURED, "G ≤ U"),
-        Layer(
-            "line",
-            _bars(values[beyond], chances[beyond], width),
-            MUTED,
-            f"G > U: at most {delta:g}",
-        ),
+        Layer("fill", within, MEASURED),
+        Layer("line", within, MEASURED, "G ≤ U"),
+        Layer("line", above, MUTED, f"G > U: at most {delta:g}"),
         Layer("dashes", np.array([[bound, 0], [bound, top]]), STRATEGY, f"bound U = {bound:.4g}"),
     ]
     return Chart(
@@ -65,9 +61,3 @@ def _law_chart(
         (span(values - width, values + width, [0]), (0, top)),
         layers,
     )
-
-
-def _bars(x: np.ndarray, heights: np.ndarray, width: float) -> np.ndarray:
-    """One outline, along the axis and over each bar."""
-    across = x[:, None] + 0.4 * width * np.array([-1, -1, 1, 1])
-    return np.column_stack([across.ravel(), np.outer(heights, [0, 1, 1, 0]).ravel()])

@@ -6,10 +6,9 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from alviz.learning._paired import mean_and_reach
-from alviz.plots._chart import Chart, Layer, Limits, Note, band, magnified, span
+from alviz.plots._chart import NO_POINTS, Chart, Layer, Limits, Note, band, magnified, span
 from alviz.plots._palette import MUTED, class_name, class_style
 
-NOTHING = np.empty((0, 2))
 _MOST_POINTS = 200
 _LINES_OF_TEXT = 19  # that fit beside a chart
 
@@ -32,7 +31,7 @@ def curves_chart(
     shown = thinned(len(steps))
     x, bands, lines, ends = steps[shown], [], [], []
     for place, (name, values) in enumerate(series.items()):
-        colour, outline, line = class_style(place).colour, NOTHING, NOTHING
+        colour, outline, line = class_style(place).colour, NO_POINTS, NO_POINTS
         if values is not None and len(values) > 1:
             mean, reach = mean_and_reach(values[:, shown], level)
             outline, line = band(x, mean - reach, mean + reach), np.column_stack([x, mean])

@@ -12,10 +12,10 @@ from alviz.claims._marginal import Marginal
 from alviz.claims._setting import PremiseError, Setting
 from alviz.claims._verdict import Verdict
 from alviz.learning._scaling import Scaling
-from alviz.plots._chart import Chart, Layer, ellipse
+from alviz.plots._chart import NO_POINTS, Chart, Layer, ellipse
+from alviz.plots._maps import probability_image
 from alviz.plots._palette import INK, MEASURED, MUTED, PREDICTED, STRATEGY, YOU
 from alviz.plots._plane import Plane
-from alviz.plots._scene import probability_image
 
 _LEVEL = 0.95
 _DOTS = 400
@@ -80,7 +80,7 @@ def proposal_chart(plane: Plane, setting: Setting, shape: Proposal) -> Chart:
     proba = np.nan_to_num(setting._chances(plane.grid))
     covariance = shape.axes.T @ shape.axes
     # A q that is not the distribution which the outline stands for is drawn as it is.
-    in_use = setting.q._examples(_DOTS) if setting.q._source is None else np.empty((0, 2))
+    in_use = setting.q._examples(_DOTS) if setting.q._source is None else NO_POINTS
     layers = [
         Layer("dots", setting.p._examples(_DOTS), MUTED, "test points, from p"),
         Layer("line", plane.boundary(proba), INK, "true boundary"),
@@ -95,7 +95,7 @@ def proposal_chart(plane: Plane, setting: Setting, shape: Proposal) -> Chart:
 def cloud_chart(verdict: Verdict) -> Chart:
     """The first two coordinates of each replicate's error, and where Theorem 2 says they lie."""
     setting, radius = verdict.setting, np.sqrt(stats.chi2.ppf(_LEVEL, 2))
-    errors = np.empty((0, 2))
+    errors = NO_POINTS
     if verdict.estimates is not None:
         errors = np.sqrt(verdict.n) * (verdict.estimates - setting.theta)[:, :2]
         errors = errors[~np.isnan(errors[:, 0])]
@@ -105,7 +105,7 @@ def cloud_chart(verdict: Verdict) -> Chart:
             setting._check_regular()  # a singular design has neither ellipse
             return ellipse(np.zeros(2), getattr(setting, which)[:2, :2], radius)
         except PremiseError:
-            return np.empty((0, 2))
+            return NO_POINTS
 
     predicted, passive = outline(setting), outline(replace(setting, q=setting.p))
     sandwich = passive[:0] if setting.oracle is None else outline(setting, "sandwich")

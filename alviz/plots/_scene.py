@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from alviz._random import Stream, generator
 from alviz.fisher._proposal import Normal
@@ -17,9 +16,9 @@ from alviz.learning._precision import PrecisionTrack
 from alviz.learning._query import Query
 from alviz.learning._rivals import Curves, Rivals, errors
 from alviz.models._cells import Cells
-from alviz.plots._chart import Chart, ellipse
+from alviz.plots._chart import NO_POINTS, Chart, ellipse
 from alviz.plots._gain import gain_story
-from alviz.plots._palette import SCORE, class_style, rgb
+from alviz.plots._maps import probability_image, score_image
 from alviz.plots._plane import Plane
 
 TRAIL = 5
@@ -74,7 +73,7 @@ class Stage:
         self.precision = PrecisionTrack(learner, self.shown, self.rivals.orders)
         self.error_name = "error on the pool" if learner.test is None else "test error"
         self._grid = learner._setting.scaling.apply(self.plane.grid)
-        model, self.walls = learner._setting.template, np.empty((0, 2))  # between cells
+        model, self.walls = learner._setting.template, NO_POINTS  # between cells
         if isinstance(model, Cells):
             self.walls = self.plane.boundary(model._outline.nearness(self._grid))
         self._boundaries: dict[Moment, np.ndarray] = {}
@@ -101,7 +100,7 @@ class Stage:
         elif pick is not None:
             pick = min(pick, len(query) - 1)
         if score_map and query is not None:
-            image = self._score_image(query, pick or 0)
+            image = score_image(self.plane, self._grid, query, pick or 0)
         else:
             image = probability_image(proba)
         steps = range(step, max(step - TRAIL, 0) - 1, -1)
@@ -114,7 +113,7 @@ class Stage:
             labelled[np.array([label == kind for label in labels], dtype=bool)]
             for kind in then.classes
         ]
-        picks = self.plane.place(query.rows, query.points) if query else np.empty((0, 2))
+        picks = self.plane.place(query.rows, query.points) if query else NO_POINTS
         story = gain_story(query) if query else None
         return Scene(
             step=step,
@@ -166,7 +165,7 @@ class Stage:
         """Its ellipse at two SDs."""
         q = query._picks.detail if query else None
         if not isinstance(q, Normal):
-            return np.empty((0, 2))
+            return NO_POINTS
         scaling = self.learner._setting.scaling
         centre = self.plane.place(np.zeros(1), scaling.restore(q.mean[None]))[0]
         spread = (q.sd * scaling.scale)[:, None] * self.plane.lowering()
@@ -184,27 +183,6 @@ class Stage:
         rows = rows[chances[rows] > max(1.5 * np.nanmin(chances), np.nanmax(chances) / 200)]
         return np.column_stack([self.plane.xy[rows], chances[rows] / (np.nanmax(chances) or 1)])
 
-    def _score_image(self, query: Query, pick: int) -> np.ndarray:
-        """Shade by a score's rank among the candidates, which suits scores on any scale."""
-        image = np.zeros((len(self._grid), 4), dtype=np.uint8)
-        image[:, :3] = rgb(SCORE)
-        on_pool = query._scores_at(pick)
-        candidates = np.flatnonzero(~np.isnan(on_pool))
-        if len(candidates) == 0:
-            return image
-        scores, fade = None, np.ones(len(image))
-        if not self.plane.projected:
-            scores = query._strategy._score_points(query._state, query._picks, pick, self._grid)
-        if scores is None:  # defined only on the pool: a halo around each candidate
-            extent = np.ptp(self.plane.limits, axis=1) * [0.75, 1]
-            tree = KDTree(self.plane.xy[candidates] / extent)
-            distance, nearest = tree.query(self.plane.pixels / extent)
-            scores, fade = on_pool[candidates][nearest], np.exp(-((distance / 0.05) ** 2))
-        ranked = np.sort(on_pool[candidates])
-        below, through = (np.searchsorted(ranked, scores, side) for side in ("left", "right"))
-        image[:, 3] = 170 * fade * ((below + through) / (2 * len(ranked))) ** 3
-        return image
-
     def _note(self, learner: Learner) -> str:
         sentences = [self.plane.note]
         if self.plane.projected and learner.classes:
@@ -217,11 +195,3 @@ class Stage:
                 "the strategy considers them all."
             )
         return " ".join(filter(None, sentences))
-
-
-def probability_image(proba: np.ndarray) -> np.ndarray:
-    """The likeliest class's colour, fading to clear as its lead over the next vanishes."""
-    colours = np.array([rgb(class_style(k).colour) for k in range(proba.shape[1])], dtype=np.uint8)
-    ordered = np.sort(proba, axis=1)
-    lead = ordered[:, -1] - ordered[:, max(-2, -proba.shape[1])]
-    return np.column_stack([colours[proba.argmax(axis=1)], (105 * lead).astype(np.uint8)])

@@ -7,8 +7,8 @@ from alviz.claims._study import Curves
 from alviz.claims._study_experiment import StudyVerdict
 from alviz.claims._verdict import describe
 from alviz.plots import _evidence
-from alviz.plots._chart import Chart, Layer, magnified, segments, span
-from alviz.plots._paired_curves import NOTHING, curves_chart
+from alviz.plots._chart import NO_POINTS, Chart, Layer, magnified, segments, span
+from alviz.plots._paired_curves import curves_chart
 from alviz.plots._palette import INK, MEASURED, PREDICTED, STRATEGY
 
 _BAND = "interval at each step"
@@ -71,7 +71,7 @@ def _gaps(verdict: StudyVerdict, curves: Curves) -> Chart:
         point = np.array([[study.papers_sizes.get("n", steps[-1]), study.papers_value]])
         words = f"the paper: {study.papers_value:.3g}; ours: {verdict.measured:.3g}"
         extra.append(
-            Layer("rings", point if point[0, 0] <= steps[-1] else NOTHING, STRATEGY, words)
+            Layer("rings", point if point[0, 0] <= steps[-1] else NO_POINTS, STRATEGY, words)
         )
     names = (study.axes[0], f"difference in {study.axes[1]}")
     title = f"{name} minus {others[0][0] if len(others) == 1 else 'each rival'}"
@@ -83,7 +83,7 @@ def _means(verdict: StudyVerdict, curves: Curves) -> Chart:
     if study.measure == "saving":
         name, second = list(series.items())[1]
         goal, saved = second[:, -1].mean(), verdict.measured
-        ours = np.array([[steps[-1] * (1 - saved), goal]]) if saved > 0 else NOTHING
+        ours = np.array([[steps[-1] * (1 - saved), goal]]) if saved > 0 else NO_POINTS
         extra = [
             Layer("dashes", segments(steps[0], goal, steps[-1], goal), INK, f"where {name} ends"),
             Layer("beads", ours, INK, f"ours saves {saved:.1%}"),
