@@ -75,7 +75,7 @@ def leaks() -> Iterator[Result]:
     view = alviz.explore(alviz.Learner(alviz.load("moons", n=1_100)))
     before = len(_instances)
     for _ in range(1_000):
-        view._step_button.click()
+        view._transport._step.click()
     steps, leaked = len(view.learner.history), len(_instances) - before
     yield Result(
         f"Widgets leaked in {steps:,} steps", str(leaked), "0", (steps, leaked) == (1_000, 0)

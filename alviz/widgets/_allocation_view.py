@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import ipywidgets
 import numpy as np
@@ -14,9 +13,11 @@ from alviz.plots._allocation_charts import HORIZON, allocation_charts
 from alviz.plots._clusters import still
 from alviz.plots._figure import StillFigure
 from alviz.widgets import _marks as marks
-from alviz.widgets._chart_panel import ChartPanel
-from alviz.widgets._cluster_controls import ClusterSliders, Player, check_view, row
-from alviz.widgets._view import View, styled
+from alviz.widgets._chart_panel import ChartPanel, draw_all, side_by_side
+from alviz.widgets._cluster_controls import ClusterSliders, check_room
+from alviz.widgets._controls import row, status_line, switch
+from alviz.widgets._transport import Player
+from alviz.widgets._view import View
 
 _LEAST_RANGE = 200
 _FRAMES = 100
@@ -25,8 +26,8 @@ _FRAMES = 100
 class AllocationView(View):
     """Made by `alviz.explore`. `allocation` is the one on show."""
 
-    def __init__(self, first: Allocation, **options: Any) -> None:
-        check_view("An Allocation", len(first.means), options)
+    def __init__(self, first: Allocation) -> None:
+        check_room(len(first.means))
         super().__init__()
         most, self._seed = max(len(first.order), _LEAST_RANGE), 0
         self._full = optimal_allocation(first.means, first.weights, budget=most)
@@ -34,19 +35,18 @@ class AllocationView(View):
         self._cluster = ipywidgets.Dropdown(options=range(len(first.means)), description="Cluster")
         self._horizon = ipywidgets.Dropdown(options=[10, HORIZON, 50, 100], value=HORIZON)
         self._horizon.description = "Up to T ="
-        self._simulate = ipywidgets.Checkbox(True, description="Simulate", indent=False)
-        for control in (self._budget, self._cluster, self._horizon, self._simulate):
-            control.observe(self._on(lambda _: self._draw()), "value")
+        self._simulate = switch("Simulate", True)
+        self._watch(self._draw, self._budget, self._cluster, self._horizon, self._simulate)
         reseed = self._button("Reseed", "random", "Simulate with the next seed", self._reseed)
         play = Player(self, self._fill, "Let the budget grow", 0.08).button
         self._panels = [ChartPanel() for _ in range(3)]
-        self._status = styled(ipywidgets.HTML(), "status")
+        self._status = status_line()
         self.children = [
             self._style,
             ClusterSliders(self, first.means, first.weights, self._edit).widget,
             row(self._cluster, self._horizon, self._simulate, reseed, play, self._budget),
             self._message,
-            styled(ipywidgets.HBox([panel.widget for panel in self._panels]), "panels"),
+            side_by_side(self._panels),
             self._status,
             ipywidgets.HTML(
                 marks.note("The formulas are our reconstruction. Weights are scaled to sum to 1.")
@@ -85,8 +85,7 @@ class AllocationView(View):
         self._charts = allocation_charts(
             self._full, self._budget.value, self._cluster.value, self._horizon.value, seed
         )
-        for panel, chart in zip(self._panels, self._charts, strict=True):
-            panel.draw(chart)
+        draw_all(self._panels, self._charts)
         best = self.allocation
         self._status.value = (
             f"Samples <b>{listing(best.counts, 12)}</b> · pseudoloss {best.pseudoloss:.3g} · "

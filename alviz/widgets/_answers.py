@@ -11,6 +11,7 @@ import ipywidgets
 import traitlets
 
 from alviz._checks import RefusalError
+from alviz.widgets._controls import row
 from alviz.widgets._view import styled
 
 _KEYS = "1234567890"
@@ -35,7 +36,7 @@ class Answers:
     def __init__(self, press: Press, answer: Callable[[Any], None]) -> None:
         self._press, self._answer = press, answer
         self._buttons: dict[Any, ipywidgets.Button] = {}
-        self.buttons = styled(styled(ipywidgets.HBox(), "row"), "answers")
+        self.buttons = styled(row(), "answers")
         # Continuous updates are throttled, so a press could overtake the last letters.
         name = ipywidgets.Text(placeholder="Name a new class", continuous_update=False)
         self._name = keyed(styled(name, "new"), "n")

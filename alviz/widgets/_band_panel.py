@@ -45,9 +45,7 @@ def _finite(points: np.ndarray) -> np.ndarray:
 def _new_marks(series: Series, scales: dict[str, Any]) -> tuple[Any, ...]:
     colours = [series.style.colour]
     return (
-        bqplot.Lines(
-            scales=scales, fill="inside", fill_colors=colours, fill_opacities=[0.18], stroke_width=0
-        ),
+        marks.area(scales, series.style.colour, 0.18),
         bqplot.Lines(scales=scales, colors=colours, stroke_width=2),
         bqplot.Scatter(scales=scales, colors=colours, marker=series.style.shape, default_size=50),
         bqplot.Scatter(scales=scales, colors=colours, fill=False, default_size=260, stroke_width=2),

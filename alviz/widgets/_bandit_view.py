@@ -16,9 +16,11 @@ from alviz.plots._bandit_charts import Showing, bandit_charts
 from alviz.plots._clusters import still
 from alviz.plots._figure import StillFigure
 from alviz.widgets import _marks as marks
-from alviz.widgets._chart_panel import ChartPanel
-from alviz.widgets._cluster_controls import ClusterSliders, Player, check_view, row
-from alviz.widgets._view import View, styled
+from alviz.widgets._chart_panel import ChartPanel, draw_all, side_by_side
+from alviz.widgets._cluster_controls import ClusterSliders, check_room
+from alviz.widgets._controls import ladder, row, rungs, show_if, status_line, switch
+from alviz.widgets._transport import Player, Scrubber
+from alviz.widgets._view import View
 
 _DELTAS = (0.0001, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.45, 0.6, 0.9)
 _PLAY_STOPS_EVERY = 500  # pulls, in case nobody is watching
@@ -27,15 +29,14 @@ _PLAY_STOPS_EVERY = 500  # pulls, in case nobody is watching
 class BanditView(View):
     """Made by `alviz.explore`. `bandit` is the run on show."""
 
-    def __init__(self, bandit: Bandit, hidden: bool = False, **options: Any) -> None:
-        check_view("A Bandit", len(bandit.means), options, "hidden")
+    def __init__(self, bandit: Bandit, hidden: bool) -> None:
+        check_room(len(bandit.means))
         shown = not as_switch(hidden, "hidden")
         super().__init__()
         self._bandit, self._rival = bandit, bandit.at(0)
         self._sliders = ClusterSliders(self, bandit.means, bandit.weights, self._edit)
         self._panels = [ChartPanel("chart") for _ in range(4)]
-        self._summary, self._status = ipywidgets.HTML(), styled(ipywidgets.HTML(), "status")
-        panels = [panel.widget for panel in self._panels]
+        self._summary, self._status = ipywidgets.HTML(), status_line()
         self.children = [
             self._style,
             self._rule_row(),
@@ -44,8 +45,8 @@ class BanditView(View):
             self._pull_row(shown),
             self._status,
             self._message,
-            styled(ipywidgets.HBox(panels[:2]), "panels"),
-            styled(ipywidgets.HBox(panels[2:]), "panels"),
+            side_by_side(self._panels[:2]),
+            side_by_side(self._panels[2:]),
             self._sliders.widget,
         ]
         self._attempt(self._draw)
@@ -62,34 +63,30 @@ class BanditView(View):
         # The Bayes-optimal rule is only for the budget and the few clusters that it was made for.
         self._rules = {name: rule for name, rule in RULES.items() if "budget" not in rule.options}
         self._rules[first.name] = first
-        deltas = sorted({*_DELTAS, first.options.get("delta", _DELTAS[0])})
         self._rule = ipywidgets.Dropdown(options=self._rules.keys(), value=first.name)
         self._rule.description = "Rule"
-        self._delta = ipywidgets.SelectionSlider(
-            options=[(f"{delta:g}", delta) for delta in deltas], description="δ"
-        )
-        self._guard = ipywidgets.Checkbox(description="Guard", indent=False)
-        self._rule.observe(self._on(lambda _: self._use()), "value")
+        self._delta = ladder("δ", _DELTAS, first.options.get("delta", _DELTAS[0]), "{:g}".format)
+        self._guard = switch("Guard")
+        self._watch(self._use, self._rule)
         self._delta.observe(self._on(lambda change: self._use(delta=change.new)), "value")
         self._guard.observe(self._on(lambda change: self._use(guard=change.new)), "value")
         clusters = [(f"cluster {k}", k) for k in range(len(self._bandit.means))]
         self._inspected = ipywidgets.Dropdown(options=[("automatic", -1), *clusters])
         self._inspected.description = "Up close"
-        self._inspected.observe(self._on(lambda _: self._draw(self._scrub.value)), "value")
+        self._watch(self._redraw, self._inspected)
         return row(self._rule, self._delta, self._guard, self._inspected)
 
     def _run_row(self) -> ipywidgets.HBox:
         self._player = Player(self, self._play_on, "Let the rule keep pulling", 0.2)
         self._undo = self._button("Undo", "undo", "Take back the last pull", self._take_back)
-        self._scrub = ipywidgets.IntSlider(max=0, description="Look back")
-        self._scrub.observe(self._on(self._look_back), "value")
+        self._scrubber = Scrubber(self, "Look back", self._player, self._draw)
         return row(
             self._button("Step", "step-forward", "Let the rule pull", partial(self._step, 1)),
             self._button("Step 20", "fast-forward", "Twenty pulls", partial(self._step, 20)),
             self._player.button,
             self._undo,
             self._button("Reseed", "random", "Start again with other labels", self._reseed),
-            self._scrub,
+            self._scrubber.slider,
         )
 
     def _pull_row(self, shown: bool) -> ipywidgets.HBox:
@@ -97,10 +94,9 @@ class BanditView(View):
             self._button(f"Pull {k}", "", f"Sample cluster {k} yourself", partial(self._pull, k))
             for k in range(len(self._bandit.means))
         ]
-        self._truth = ipywidgets.Checkbox(shown, description="Truth", indent=False)
-        self._advice = ipywidgets.Checkbox(shown, description="Advice", indent=False)
-        for switch in (self._truth, self._advice):
-            switch.observe(self._on(lambda _: self._draw(self._scrub.value)), "value")
+        self._truth = switch("Truth", shown)
+        self._advice = switch("Advice", shown)
+        self._watch(self._redraw, self._truth, self._advice)
         tooltip = "Draw new means, and hide them"
         mystery = self._button("Mystery", "question", tooltip, self._mystery)
         return row(*buttons, mystery, self._truth, self._advice)
@@ -109,7 +105,7 @@ class BanditView(View):
         """The pulls so far are kept, so that the same evidence can be seen through another rule."""
         name = self._rule.value
         self._bandit.rule = self._rules[name] = with_options(self._rules[name], **options)
-        self._draw(self._scrub.value)
+        self._redraw()
 
     def _step(self, n: int) -> None:
         self._bandit.step(n)
@@ -129,9 +125,8 @@ class BanditView(View):
         self._bandit.undo()
         self._draw()
 
-    def _look_back(self, change: Any) -> None:
-        self._player.pause()
-        self._draw(change.new)
+    def _redraw(self) -> None:
+        self._draw(self._scrubber.step)
 
     def _begin(self, means: np.ndarray, weights: np.ndarray, seed: int, pulls: int = 0) -> None:
         self._bandit = Bandit(means, weights, self._bandit.rule, seed=seed)
@@ -153,7 +148,7 @@ class BanditView(View):
         means = generator(seed, Stream.DATA).random(len(self._bandit.means)).round(2)
         with self._own_changes():
             self._truth.value = self._advice.value = False
-        self._sliders.widget.layout.display = "none"  # before the sliders give the means away
+        show_if(self._sliders.widget, False)  # before the sliders give the means away
         self._sliders.show_means(means)
         self._begin(means, self._bandit.weights, seed)
 
@@ -172,8 +167,7 @@ class BanditView(View):
             charts = bandit_charts(shown, self._rival, showing)
         finally:  # if the rule raised, the rest of the picture still stands
             self._charts = charts or bandit_charts(shown, None, showing._replace(advice=False))
-            for panel, chart in zip(self._panels, self._charts, strict=True):
-                panel.draw(chart)
+            draw_all(self._panels, self._charts)
 
     def _show_controls(self, shown: Bandit, end: int) -> None:
         rule, pulls = shown.rule, shown.pulls
@@ -182,16 +176,15 @@ class BanditView(View):
                 self._rules[rule.name] = rule
                 self._rule.options = list(self._rules)
             self._rule.value = rule.name
-            self._scrub.max = end
-            self._scrub.value = len(pulls)
             if (delta := rule.options.get("delta")) is not None:
                 if delta not in (deltas := [value for _, value in self._delta.options]):
-                    self._delta.options = [(f"{d:g}", d) for d in sorted([*deltas, delta])]
+                    self._delta.options = rungs([*deltas, delta], "{:g}".format)
                 self._delta.value = delta
             self._guard.value = rule.options.get("guard", False)
         self._delta.disabled, self._guard.disabled = delta is None, "guard" not in rule.options
+        self._scrubber.show(len(pulls), end)
         self._undo.disabled = end == 0
-        self._sliders.widget.layout.display = None if self._truth.value else "none"
+        show_if(self._sliders.widget, self._truth.value)
         ours = "" if rule._function else " (Our reconstruction.)"
         self._summary.value = marks.note(rule.summary + ours)
         words = [f"<b>{count(len(pulls), 'pull')}</b>" + f" of {end:,}" * (len(pulls) < end)]
@@ -201,4 +194,5 @@ class BanditView(View):
         self._status.value = " · ".join([*words, f"seed {shown.seed}"])
 
     def _still(self) -> StillFigure:
-        return still(self._bandit.at(min(self._scrub.value, len(self._bandit.pulls))), self._charts)
+        step = min(self._scrubber.step, len(self._bandit.pulls))
+        return still(self._bandit.at(step), self._charts)

@@ -13,6 +13,7 @@ from alviz._checks import RefusalError
 from alviz.learning._companion import check_answerable, same_start
 from alviz.learning._learner import Learner
 from alviz.plots._scene import Beside, Stage
+from alviz.widgets._controls import show_if
 from alviz.widgets._menus import Menus, entry
 from alviz.widgets._pool_panel import PoolPanel
 from alviz.widgets._view import View, styled
@@ -23,9 +24,7 @@ _NOBODY = "nothing"
 class BesidePanel:
     """Each pair of a run and a second strategy is kept, so that going back costs nothing."""
 
-    def __init__(
-        self, view: View, menus: Menus, given: Any, on_change: Callable[[Any], None]
-    ) -> None:
+    def __init__(self, view: View, menus: Menus, given: Any, on_change: Callable[[], None]) -> None:
         self._strategies = dict(menus.strategies)
         self._stages: dict[tuple[Stage, str], Stage] = {}
         name, first = _NOBODY, menus.stage(menus.first)
@@ -41,7 +40,7 @@ class BesidePanel:
         self.chooser = ipywidgets.Dropdown(
             description="Beside it", options=[_NOBODY, *self._strategies], value=name
         )
-        self.chooser.observe(on_change, "value")
+        view._watch(on_change, self.chooser)
         self._view = view
         self._pool: PoolPanel | None = None  # made when first wanted
         self._title = styled(ipywidgets.HTML(), "heading")
@@ -60,7 +59,7 @@ class BesidePanel:
             self.chooser.value = _NOBODY
 
     def draw(self, beside: Beside | None, **layers: bool) -> None:
-        self.widget.layout.display = "none" if beside is None else None
+        show_if(self.widget, beside)
         if beside is None:
             return
         if self._pool is None:

@@ -9,7 +9,7 @@ import ipywidgets
 import numpy as np
 
 from alviz.plots import _palette
-from alviz.plots._chart import Chart, Layer, Note
+from alviz.plots._chart import NO_POINTS, Chart, Layer, Note
 from alviz.widgets import _marks as marks
 from alviz.widgets._view import styled
 
@@ -51,7 +51,7 @@ class ChartPanel:
             filled = layer.kind in _OPACITIES
             marks.update(mark, **{"fill_colors" if filled else "colors": colours})
         for key, mark in self._marks.items():
-            marks.move(mark, layers[key].xy if key in layers else marks.NO_POINTS)
+            marks.move(mark, layers[key].xy if key in layers else NO_POINTS)
         self._write("middle", chart.notes)
         self._write("start", chart.tags)
         drawn = [*self._marks.values(), *self._texts.values()]
@@ -73,10 +73,7 @@ class ChartPanel:
     def _new_mark(self, kind: str) -> Any:
         scales = self.scales
         if kind in _OPACITIES:
-            opacity = [_OPACITIES[kind]]
-            return bqplot.Lines(
-                scales=scales, fill="inside", fill_opacities=opacity, stroke_width=0
-            )
+            return marks.area(scales, _palette.MUTED, _OPACITIES[kind])
         if kind == "beads":
             return bqplot.Scatter(scales=scales, marker="diamond", default_size=40, stroke_width=0)
         if kind == "dots":
@@ -85,6 +82,16 @@ class ChartPanel:
             return bqplot.Scatter(scales=scales, fill=False, default_size=200, stroke_width=2)
         style = "dashed" if kind == "dashes" else "solid"
         return bqplot.Lines(scales=scales, line_style=style, stroke_width=2)
+
+
+def side_by_side(panels: Sequence[Any]) -> ipywidgets.HBox:
+    """They stack in a narrow window."""
+    return styled(ipywidgets.HBox([panel.widget for panel in panels]), "panels")
+
+
+def draw_all(panels: Sequence[Any], charts: Sequence[Any]) -> None:
+    for panel, chart in zip(panels, charts, strict=True):
+        panel.draw(chart)
 
 
 def _tick_format(limits: tuple[float, float]) -> str:

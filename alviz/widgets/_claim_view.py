@@ -14,8 +14,9 @@ from alviz.claims._experiment import STANDARD_OPTIONS, Experiment
 from alviz.claims._verdict import Verdict
 from alviz.plots import _evidence
 from alviz.plots._chart import Chart
-from alviz.widgets._laboratory import Laboratory, ladder
-from alviz.widgets._view import is_snap, styled
+from alviz.widgets._controls import ladder, round_numbers, row, switch
+from alviz.widgets._laboratory import Laboratory
+from alviz.widgets._view import is_snap
 
 _THETA_SLIDERS = 6
 
@@ -32,7 +33,7 @@ class ClaimView(Laboratory[Experiment]):
         return {
             "n": self._n.value,
             "replicates": self._replicates.value,
-            "broken": [name for name, switch in self._switches.items() if switch.value],
+            "broken": [name for name, box in self._switches.items() if box.value],
         }
 
     def _charts(self, verdict: Verdict) -> list[Chart]:
@@ -42,15 +43,13 @@ class ClaimView(Laboratory[Experiment]):
 
     def _slider_rows(self) -> ipywidgets.VBox:
         stage, setting = self._experiment.stage, self._experiment.intact
-        self._n = ladder("n", 10, 10**7, stage.n, small_n(setting), self._n_before_separable)
-        self._replicates = ladder(
-            "Cases" if self._claim.cases else "Replicates", 20, 50_000, stage.total
-        )
-        for slider in (self._n, self._replicates):
-            slider.observe(self._on(lambda _: self._restart()), "value")
+        sizes = [*round_numbers(10, 10**7), small_n(setting), int(self._n_before_separable)]
+        self._n = ladder("n", sizes, stage.n)
+        unit = "Cases" if self._claim.cases else "Replicates"
+        self._replicates = ladder(unit, round_numbers(20, 50_000), stage.total)
+        self._watch(self._restart, self._n, self._replicates)
         if self._claim.cases:
             self._n.layout.display, self._n.disabled = "none", True
-        sizes = [self._n, self._replicates]
         thetas, names = [], setting.model._parameter_names(len(setting.theta))
         for place, value in enumerate(setting.theta[:_THETA_SLIDERS]):
             reach = max(3, math.ceil(2 * abs(value)))
@@ -59,19 +58,19 @@ class ClaimView(Laboratory[Experiment]):
             )
             slider.observe(self._on(partial(self._move_theta, place)), "value")
             thetas.append(slider)
-        return ipywidgets.VBox([styled(ipywidgets.HBox(row), "row") for row in (sizes, thetas)])
+        return ipywidgets.VBox([row(self._n, self._replicates), row(*thetas)])
 
     def _switch_row(self) -> ipywidgets.HBox:
         on = as_switches(self._options.get("broken") or self._claim.defaults.get("broken"))
         self._switches = {
-            name: ipywidgets.Checkbox(name in on, description=title, indent=False)
+            name: switch(title, name in on)
             for name, title in SWITCHES.items()
             if not (self._claim.cases and name == "separable")
         }
-        for name, switch in self._switches.items():
-            switch.observe(self._on(partial(self._flip, name)), "value")
+        for name, box in self._switches.items():
+            box.observe(self._on(partial(self._flip, name)), "value")
         label = ipywidgets.HTML("Break an assumption:")
-        return styled(ipywidgets.HBox([label, *self._switches.values()]), "row")
+        return row(label, *self._switches.values())
 
     def _move_theta(self, place: int, change: Any) -> None:
         if is_snap(change):

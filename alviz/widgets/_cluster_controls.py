@@ -1,8 +1,7 @@
-"""What the views of clusters share: sliders for the means and weights, and a Play button."""
+"""What the views of clusters share: sliders for the means and weights."""
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -54,40 +53,8 @@ class ClusterSliders:
         self._changed(k, *self._values.copy())
 
 
-class Player:
-    """A button that repeats `advance` until it returns False, raises or is paused."""
-
-    def __init__(self, view: View, advance: Callable[[], bool], tooltip: str, pause: float) -> None:
-        self._view, self._advance, self._seconds = view, advance, pause
-        self.button = view._button("Play", "play", tooltip, self._toggle)
-
-    def pause(self) -> None:
-        self._view._stop()
-        self.button.description, self.button.icon = "Play", "play"
-
-    def _toggle(self) -> None:
-        if self._view._task is None:
-            self._view._start(self._play)
-            self.button.description, self.button.icon = "Pause", "pause"
-        else:
-            self.pause()
-
-    async def _play(self) -> None:
-        more = [True]
-        while self._view._attempt(lambda: more.append(self._advance())) and more.pop():
-            await asyncio.sleep(self._seconds)
-        self._view._task = None  # finished, so there is nothing to cancel
-        self.pause()
-
-
-def check_view(what: str, clusters: int, options: dict[str, Any], takes: str = "none") -> None:
-    if options:
-        raise TypeError(f"{what}'s view has no option {next(iter(options))!r}. It takes {takes}.")
+def check_room(clusters: int) -> None:
     if clusters > MOST_NAMED:
         raise ValueError(
             f"A view has room for {MOST_NAMED} clusters, not {clusters:,}. alviz.plot draws more."
         )
-
-
-def row(*controls: ipywidgets.Widget) -> ipywidgets.HBox:
-    return styled(styled(ipywidgets.HBox(controls), "row"), "knobs")

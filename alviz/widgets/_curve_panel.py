@@ -9,19 +9,18 @@ import numpy as np
 
 from alviz._display import count
 from alviz.learning._rivals import Curves
+from alviz.plots._chart import NO_POINTS, band
 from alviz.plots._palette import BESIDE, MUTED, STRATEGY, YOU
 from alviz.plots._scene import Beside, Scene, Stage
 from alviz.widgets import _marks as marks
-from alviz.widgets._marks import NO_POINTS
+from alviz.widgets._controls import show_if, status_line
 from alviz.widgets._view import styled
 
 
 class CurvePanel:
     def __init__(self) -> None:
         scales = marks.linear_scales()
-        self._band = bqplot.Lines(
-            scales=scales, fill="inside", fill_colors=[MUTED], fill_opacities=[0.22], stroke_width=0
-        )
+        self._band = marks.area(scales, MUTED, 0.22)
         self._random = bqplot.Lines(scales=scales, colors=[MUTED], stroke_width=1.5)
         self._alone = bqplot.Lines(scales=scales, colors=[STRATEGY], line_style="dashed")
         self._own = bqplot.Lines(scales=scales, stroke_width=2.4)
@@ -42,13 +41,13 @@ class CurvePanel:
             self._now,
         ]
         self._figure = styled(marks.figure(scales, drawn, grid=True), "chart")
-        self._status, self._legend = styled(ipywidgets.HTML(), "status"), ipywidgets.HTML()
+        self._status, self._legend = status_line(), ipywidgets.HTML()
         self.widget = ipywidgets.VBox([self._status, self._figure, self._legend])
 
     def draw(self, stage: Stage, scene: Scene, beside: Beside | None) -> None:
         curves = scene.curves
         title = f"<b>{count(len(scene.learner.labelled), 'label')}</b>"
-        self._figure.layout.display = "none" if curves is None else None
+        show_if(self._figure, curves is not None)
         if curves is None:
             self._status.value = title
             self._legend.value = marks.note("There are no held-out labels to measure error on.")
@@ -74,9 +73,8 @@ class CurvePanel:
         )
         marks.move(self._alone, alone)
         counts, runs = curves.random_labels, curves.random_errors
-        low, mean, high = (np.column_stack([counts, f(runs, 0)]) for f in (np.min, np.mean, np.max))
-        marks.move(self._random, mean)
-        marks.move(self._band, np.concatenate([low, high[::-1]]))
+        marks.move(self._random, np.column_stack([counts, runs.mean(axis=0)]))
+        marks.move(self._band, band(counts, runs.min(axis=0), runs.max(axis=0)))
         self._legend.value = _legend(curves, scene.learner.strategy.name, beside)
 
     def _fit_axes(self, curves: Curves, second: np.ndarray, error_name: str) -> None:

@@ -13,11 +13,12 @@ from alviz.learning._learner import Learner
 from alviz.models._logistic import Logistic
 from alviz.plots._figure import StillFigure, add_legend, label_axes, scatter
 from alviz.plots._palette import class_style
+from alviz.widgets._controls import row, show_if
 from alviz.widgets._dispatch import explore
 from alviz.widgets._drawing_panel import CLASSES, DrawingPanel
 from alviz.widgets._labelling import label
 from alviz.widgets._upload_panel import UploadPanel
-from alviz.widgets._view import View, styled
+from alviz.widgets._view import View
 
 _WAYS = {"upload": "Upload a table", "draw": "Draw points"}
 _ENOUGH_TO_SPLIT = 60
@@ -44,7 +45,7 @@ class DataView(View):
             options=[(title, name) for name, title in _WAYS.items()],
             value=way,
         )
-        self._way.observe(self._on(lambda _: self._refresh()), "value")
+        self._watch(self._refresh, self._way)
         self._upload = UploadPanel(self, self._refresh)
         self._drawing = DrawingPanel(self, self._refresh)
         self._go = self._button(
@@ -62,7 +63,7 @@ class DataView(View):
             ipywidgets.VBox(),
             ipywidgets.VBox(),
         )
-        way_on = styled(ipywidgets.HBox([self._label, self._go, self._words]), "row")
+        way_on = row(self._label, self._go, self._words)
         self.children = [self._style, self._way, self._panel, self._message, way_on, self._below]
         self._refresh()
 
@@ -93,7 +94,7 @@ class DataView(View):
         data = self.data
         is_ready = data is not None and (len(data.classes) > 1 or not data.known.all())
         self._go.disabled = not is_ready
-        self._label.layout.display = "none" if data is None or data.known.all() else None
+        show_if(self._label, data is not None and not data.known.all())
         words = "In Python, it is this view's <code>.data</code>." if data else ""
         if data and self._opened_on not in (None, data):
             words = "The view below still has the earlier data."

@@ -56,13 +56,17 @@ def explore(subject: Any = None, **options: Any) -> Any:
     pseudoloss view, with `view.allocation`, and a RuleRace its curves and paired differences.
     """
     if isinstance(subject, Bandit):
-        return BanditView(subject, **options)
+        hidden = options.pop("hidden", False)
+        _refuse_others(options, "A Bandit's", "hidden")
+        return BanditView(subject, hidden)
     if isinstance(subject, Allocation):
-        return AllocationView(subject, **options)
+        _refuse_others(options, "An Allocation's")
+        return AllocationView(subject)
     if isinstance(subject, RuleRace):
-        return RuleRaceView(subject, **options)
+        _refuse_others(options, "A RuleRace's")
+        return RuleRaceView(subject)
     if isinstance(subject, Audit):
-        _refuse_others(options, "An Audit's", "its menus")
+        _refuse_others(options, "An Audit's")
         return AuditView(subject, explore)
     if isinstance(subject, WeightedVote):
         data = options.pop("data", None)
@@ -93,9 +97,10 @@ def _race(subject: Any, n_jobs: int | None, options: dict[str, Any]) -> RaceView
     return RaceView(subject._plan, n_jobs, subject._runs)
 
 
-def _refuse_others(options: dict[str, Any], whose: str, allowed: str) -> None:
+def _refuse_others(options: dict[str, Any], whose: str, allowed: str = "") -> None:
     if options:
-        raise TypeError(f"{whose} view has no option {next(iter(options))!r}, only {allowed}.")
+        others = f", only {allowed}" if allowed else ". It takes none"
+        raise TypeError(f"{whose} view has no option {next(iter(options))!r}{others}.")
 
 
 def _laboratory(claim: Claim, options: dict[str, Any]) -> ClaimView | StudyView:

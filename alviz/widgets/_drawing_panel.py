@@ -14,6 +14,7 @@ from alviz._random import Stream, generator
 from alviz.data._dataset import Dataset
 from alviz.plots._palette import class_style
 from alviz.widgets import _marks as marks
+from alviz.widgets._controls import row, status_line
 from alviz.widgets._view import View, styled
 
 CLASSES = ("A", "B", "C", "D")
@@ -69,12 +70,9 @@ class DrawingPanel:
             "As a click there would",
             lambda: self._add([p.value for p in self._place]),
         )
-        self._legend = styled(ipywidgets.HTML(), "status")
-        rows = [
-            [self._class, self._spray, self._undo, self._clear],
-            [ipywidgets.HTML("Or type a place:"), *self._place, add],
-        ]
-        top, bottom = (styled(ipywidgets.HBox(row), "row") for row in rows)
+        self._legend = status_line()
+        top = row(self._class, self._spray, self._undo, self._clear)
+        bottom = row(ipywidgets.HTML("Or type a place:"), *self._place, add)
         self.widget = ipywidgets.VBox([top, figure, self._legend, bottom])
         self._show()
 

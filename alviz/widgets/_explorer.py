@@ -1,8 +1,7 @@
-"""The explorer: controls that drive a Learner, and panels that show it."""
+"""The explorer: what its controls do to a Learner, and which scene is then on show."""
 
 from __future__ import annotations
 
-import asyncio
 import math
 from collections.abc import Iterator
 from functools import partial
@@ -19,17 +18,15 @@ from alviz.plots._figure import StillFigure
 from alviz.plots._learner import scene_figure
 from alviz.plots._scene import Beside, Scene
 from alviz.widgets._beside_panel import BesidePanel
-from alviz.widgets._curve_panel import CurvePanel
-from alviz.widgets._explorer_controls import ChoiceRow, LayerRow
-from alviz.widgets._information_panels import InformationPanels
+from alviz.widgets._controls import row
+from alviz.widgets._explorer_controls import ChoiceRow, TransportRow
+from alviz.widgets._explorer_panels import ExplorerPanels
 from alviz.widgets._menus import Choice, Menus
-from alviz.widgets._pool_panel import PoolPanel
 from alviz.widgets._slow_choice import SlowChoice, UnfinishedError
 from alviz.widgets._takeaways import Takeaways
-from alviz.widgets._view import View, styled
-from alviz.widgets._why_panel import waiting_html, why_html
+from alviz.widgets._view import View
+from alviz.widgets._waiting import cell_notice
 
-_SECONDS_BETWEEN_STEPS = 0.4
 _PATIENCE = 0.4  # seconds, after which a choice gets a progress bar and Cancel
 _FIRST_PATIENCE = 4  # so that a saved notebook's picture has the pick in it
 
@@ -52,31 +49,27 @@ class Explorer(View):
         self._batch = ipywidgets.BoundedIntText(
             batch_size, 1, max(batch_size, 50), description="Batch size"
         )
-        self._batch.observe(self._on(self._redraw), "value")
+        self._watch(self._redraw, self._batch)
+        self._beside = BesidePanel(self, menus, beside, self._redraw)
         fisher = self.learner.strategy.needs == "likelihood"
-        self._layers = LayerRow(self._on(self._redraw), fisher=fisher)
-        self._pool, self._curves = PoolPanel(self._on(self._click)), CurvePanel()
-        self._beside = BesidePanel(self, menus, beside, self._on(self._redraw))
-        self._why, self._information = ipywidgets.HTML(), InformationPanels()
+        self._panels = ExplorerPanels(self, self._beside, self._redraw, self._click, fisher=fisher)
+        self._transport = TransportRow(
+            self, step=self._step, one_pick=self._one_pick, undo=self._undo, reset=self._reset,
+            look=lambda _: self._draw(self._position),
+        )  # fmt: skip
         self._takeaways = Takeaways(self, "run", self._code)
-        panels = [
-            styled(ipywidgets.VBox([self._layers.widget, self._pool.widget]), "main"),
-            self._beside.widget,
-            styled(ipywidgets.VBox([self._curves.widget, self._why]), "side"),
-        ]
-        self._panels = styled(ipywidgets.HBox(panels), "panels")
         self.children = [
             self._style,
             self._choices.row(self._beside.chooser, self._batch),
-            self._transport_row(),
+            self._transport.widget,
             self._slow.widget,
             self._message,
-            self._panels,
-            self._information.widget,
-            styled(ipywidgets.HBox(self._takeaways.controls), "row"),
+            *self._panels.widgets,
+            row(*self._takeaways.controls),
             self._takeaways.listing,
         ]
-        self._attempt(partial(self._draw, patience=_FIRST_PATIENCE))
+        with cell_notice("Choosing the first row…"):
+            self._attempt(partial(self._draw, patience=_FIRST_PATIENCE))
         self._after_each_cell(self._catch_up)
 
     @property
@@ -87,29 +80,6 @@ class Explorer(View):
     def __repr__(self) -> str:
         return f"<Explorer of {self.learner.strategy.name} on {self.learner.pool.name}>"
 
-    def _transport_row(self) -> ipywidgets.HBox:
-        button = self._button
-        self._step_button = button("Step", "step-forward", "Label the next pick", self._step)
-        self._step_button.button_style = "primary"
-        self._pick_button = button(
-            "One pick", "crosshairs", "Step inside the batch", self._one_pick
-        )
-        self._play_button = button("Play", "play", "Keep stepping, or pause", self._play_or_pause)
-        self._undo_button = button("Undo", "undo", "Take back the last step", self._undo)
-        self._reset_button = button(
-            "Reset", "fast-backward", "Start again; Undo reverts this", self._reset
-        )
-        self._scrubber = ipywidgets.IntSlider(description="History", max=0)
-        self._scrubber.observe(self._on(self._scrub), "value")
-        buttons = [
-            self._step_button,
-            self._pick_button,
-            self._play_button,
-            self._undo_button,
-            self._reset_button,
-        ]
-        return styled(ipywidgets.HBox([*buttons, self._scrubber]), "row")
-
     @property
     def _end(self) -> int:
         return len(self.learner._moments) - 1
@@ -118,7 +88,7 @@ class Explorer(View):
     def _position(self) -> int:
         """The step on show; the end, if the learner has changed since it was drawn."""
         unchanged = self.learner._moments[-1] is self._drawn_end
-        return self._scrubber.value if unchanged else self._end
+        return self._transport.scrubber.step if unchanged else self._end
 
     def _switch_to(self, choice: Choice) -> None:
         self._pause()
@@ -129,8 +99,7 @@ class Explorer(View):
         finally:  # after a refusal, the menus go back to the run on show
             self._sync(self._position)
         if self.learner.strategy.needs == "likelihood" != before.needs:
-            with self._own_changes():
-                self._layers.fisher.value = True
+            self._panels.switch_on_information()
         self._draw(pick=pick)
 
     def _step(self) -> None:
@@ -148,24 +117,23 @@ class Explorer(View):
         """Show the next pick of the batch with its scores; after the last, label the batch."""
         self._pause()
         if self._pick is None:
-            with self._own_changes():
-                self._layers.map.value, self._layers.hints.value = "Score", True
+            self._panels.switch_on_scores()
             self._draw(self._position, 0)
         elif self._scene and self._pick + 1 < len(self._scene.query or ()):
             self._draw(self._position, self._pick + 1)
         else:
             self._step()
 
-    def _click(self, row: int | None) -> None:
+    def _click(self, chosen: int | None) -> None:
         self._pause()
-        if row is None:
+        if chosen is None or chosen in self.learner.at(self._position)._ledger.labels:
             raise RefusalError("That point has its label already. Click a grey dot.")
         if self._position < self._end:
             raise RefusalError(
                 "You are looking at an earlier step. Drag History to its end to go on, or press "
                 "Undo to take steps back."
             )
-        self.learner.reveal(row)
+        self.learner.reveal(chosen)
         self._draw()
 
     def _undo(self) -> None:
@@ -186,11 +154,7 @@ class Explorer(View):
             self.learner._go_to(self.learner._moments[:1])
         self._draw()
 
-    def _scrub(self, _: Any) -> None:
-        self._pause()
-        self._draw(self._position)
-
-    def _redraw(self, _: Any) -> None:
+    def _redraw(self) -> None:
         self._draw(self._position, self._pick)
 
     def _catch_up(self, _: Any) -> None:
@@ -198,28 +162,14 @@ class Explorer(View):
         if self.learner._moments[-1] is not self._drawn_end:
             self._attempt(self._draw)
 
-    def _play_or_pause(self) -> None:
-        if self._task is None:
-            self._start(self._play)
-            self._play_button.description, self._play_button.icon = "Pause", "pause"
-        else:
-            self._pause()
-
-    async def _play(self) -> None:
-        while self._attempt(self._step) and not self._step_button.disabled:
-            await asyncio.sleep(_SECONDS_BETWEEN_STEPS)
-        self._task = None  # finished, so there is nothing to cancel
-        self._pause()
-
     def _pause(self) -> None:
-        self._stop()
-        self._play_button.description, self._play_button.icon = "Play", "play"
-        if self._unchosen:
-            self._why.value = waiting_html(busy=False)
+        self._transport.player.pause()
 
     def _stop(self) -> None:
         super()._stop()
         self._slow.stop()
+        if self._unchosen:
+            self._panels.say_cancelled()
 
     def _draw(
         self, step: int | None = None, pick: int | None = None, patience: float | None = None
@@ -247,7 +197,7 @@ class Explorer(View):
 
     def _scenes(self, step: int, pick: int | None, report: Report) -> Iterator[Any]:
         """The run's scene, and then the second strategy's."""
-        look: dict[str, Any] = {"score_map": self._layers.map.value == "Score", "pick": pick}
+        look: dict[str, Any] = {"score_map": self._panels.score_map, "pick": pick}
         stage, size = self._stage, self._batch.value
         stage.rivals.progress = report
         try:
@@ -258,19 +208,8 @@ class Explorer(View):
 
     def _show(self, scene: Scene, second: Beside | None) -> None:
         self._scene, self._second, self._pick = scene, second, scene.pick
-        stage, layers, asked = self._stage, self._layers, scene.query is not None
-        hints, scores = layers.hints.value and asked, layers.map.value == "Score" and asked
-        look = {"hints": hints, "truth": layers.truth.value, "scores": scores}
-        self._pool.draw(stage, scene, **look)
-        self._beside.draw(second, **look)
-        (self._panels.add_class if second else self._panels.remove_class)("alviz-pair")
-        self._curves.draw(stage, scene, second)
-        self._why.value = (
-            waiting_html(busy=True) if self._unchosen else why_html(stage, scene, hints)
-        )
+        self._panels.draw(self._stage, scene, second, choosing=self._unchosen)
         self._takeaways.refresh()
-        gain = scene.gain if hints else None
-        self._information.draw(stage, scene.step, wanted=layers.fisher.value, gain=gain)
         self._sync(scene.step)  # last, as a slider is slow to redraw and would hold up the picture
 
     def _sync(self, step: int) -> None:
@@ -278,23 +217,15 @@ class Explorer(View):
         self._drawn_end = self.learner._moments[-1]
         with self._own_changes():
             self._choices.show(self._choice, self.learner)
-            # In separate messages: given both at once, the browser may send the old value back.
-            self._scrubber.max = self._end
-            self._scrubber.value = step
-        finished = (
-            step == self._end and len(self.learner.candidates) == 0 and not self.learner._inventing
-        )
-        batched = self._scene is not None and len(self._scene.query or ()) > 1
-        self._pick_button.disabled = not batched
-        self._pick_button.tooltip = (
-            "Step inside the batch" if batched else "Needs a batch size above 1"
-        )
-        self._layers.fisher.disabled = not self._stage.precision.applies
-        self._step_button.disabled = self._play_button.disabled = finished
+        exhausted = len(self.learner.candidates) == 0 and not self.learner._inventing
         undoable = self._end or self._pick is not None or self._before_reset.get(self.learner)
-        self._undo_button.disabled = not undoable
-        self._reset_button.disabled = self._scrubber.disabled = self._end == 0
-        self._layers.truth.disabled = self._stage.truth is None
+        self._transport.show(
+            step,
+            self._end,
+            finished=step == self._end and exhausted,
+            batched=self._scene is not None and len(self._scene.query or ()) > 1,
+            undoable=bool(undoable),
+        )
 
     def _code(self) -> str:
         shown = self._scene.learner if self._scene else self.learner

@@ -1,4 +1,4 @@
-"""The explorer's menus and layer switches."""
+"""The explorer's menus and buttons."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,15 +6,19 @@ from typing import Any
 import ipywidgets
 
 from alviz.learning._learner import Learner
+from alviz.widgets._controls import row
 from alviz.widgets._menus import Choice, Menus
 from alviz.widgets._option_row import OptionRow
+from alviz.widgets._transport import Player, Scrubber
 from alviz.widgets._view import View, styled
+
+_SECONDS_BETWEEN_STEPS = 0.4
 
 
 class ChoiceRow:
     """Reports the run that its controls ask for. `show` puts them back to the one on show."""
 
-    def __init__(self, view: View, menus: Menus, switch: Callable[[Choice], None]) -> None:
+    def __init__(self, view: View, menus: Menus, switch_to: Callable[[Choice], None]) -> None:
         self._menus, self._choice, first = menus, menus.first, menus.first
         self._choosers = [
             ipywidgets.Dropdown(description="Data", options=list(menus.data), value=first.data),
@@ -24,16 +28,14 @@ class ChoiceRow:
             ),
             ipywidgets.BoundedIntText(first.seed, 0, max(first.seed, 9_999), description="Seed"),
         ]
-        for chooser in self._choosers:
-            chooser.observe(view._on(lambda _: switch(self._chosen())), "value")
+        view._watch(lambda: switch_to(self._chosen()), *self._choosers)
         self._options = OptionRow(
-            view._on(lambda option: switch(menus.with_option(self._choice, *option)))
+            view._on(lambda option: switch_to(menus.with_option(self._choice, *option)))
         )
 
     def row(self, *others: Any) -> ipywidgets.HBox:
         fields = [*self._choosers[:3], *others, self._choosers[3]]
-        row = [*(styled(field, "field") for field in fields), self._options.widget]
-        return styled(ipywidgets.HBox(row), "row")
+        return row(*(styled(field, "field") for field in fields), self._options.widget)
 
     def show(self, choice: Choice, learner: Learner) -> None:
         self._choice = choice
@@ -50,17 +52,38 @@ class ChoiceRow:
         return choice
 
 
-class LayerRow:
-    def __init__(self, on_change: Callable[[Any], None], *, fisher: bool) -> None:
-        self.map = ipywidgets.ToggleButtons(
-            description="Map",
-            options=["Probability", "Score"],
-            tooltips=["What the model believes", "Where the strategy wants to ask"],
+class TransportRow:
+    """The buttons that move a run, and the slider that looks back over it."""
+
+    def __init__(
+        self,
+        view: View,
+        *,
+        step: Callable[[], None],
+        one_pick: Callable[[], None],
+        undo: Callable[[], None],
+        reset: Callable[[], None],
+        look: Callable[[int], None],
+    ) -> None:
+        def play_on() -> bool:
+            step()
+            return not self._step.disabled
+
+        self._step = view._button("Step", "step-forward", "Label the next pick", step)
+        self._step.button_style = "primary"
+        self._pick = view._button("One pick", "crosshairs", "", one_pick)
+        self.player = Player(view, play_on, "Keep stepping, or pause", _SECONDS_BETWEEN_STEPS)
+        self._undo = view._button("Undo", "undo", "Take back the last step", undo)
+        self._reset = view._button(
+            "Reset", "fast-backward", "Start again; Undo reverts this", reset
         )
-        self.hints = ipywidgets.Checkbox(True, description="Next pick", indent=False)
-        self.truth = ipywidgets.Checkbox(True, description="True boundary", indent=False)
-        self.fisher = ipywidgets.Checkbox(fisher, description="Information", indent=False)
-        controls = [self.map, self.hints, self.truth, self.fisher]
-        for control in controls:
-            control.observe(on_change, "value")
-        self.widget = styled(ipywidgets.HBox(controls), "row")
+        self.scrubber = Scrubber(view, "History", self.player, look)
+        buttons = [self._step, self._pick, self.player.button, self._undo, self._reset]
+        self.widget = row(*buttons, self.scrubber.slider)
+
+    def show(self, step: int, end: int, *, finished: bool, batched: bool, undoable: bool) -> None:
+        self.scrubber.show(step, end)
+        self._step.disabled = self.player.button.disabled = finished
+        self._pick.disabled = not batched
+        self._pick.tooltip = "Step inside the batch" if batched else "Needs a batch size above 1"
+        self._undo.disabled, self._reset.disabled = not undoable, end == 0

@@ -17,6 +17,7 @@ from alviz.plots._proposal import Proposal, cloud_chart, plane_around, proposal_
 from alviz.widgets import _marks as marks
 from alviz.widgets._chart_panel import ChartPanel
 from alviz.widgets._claim_view import ClaimView
+from alviz.widgets._controls import row
 from alviz.widgets._view import is_snap, styled
 
 
@@ -68,8 +69,7 @@ class FirView(ClaimView):
         ]
         for slider in self._sliders:
             slider.observe(self._on(self._slide), "value")
-        row = styled(ipywidgets.HBox(self._sliders), "row")
-        return ipywidgets.Accordion([row], titles=["Shape q with sliders instead"])
+        return ipywidgets.Accordion([row(*self._sliders)], titles=["Shape q with sliders instead"])
 
     def _slide(self, change: Any) -> None:
         if not is_snap(change):

@@ -15,6 +15,7 @@ from alviz.learning._learner import Learner
 from alviz.plots._labelling import headway_chart
 from alviz.plots._palette import class_style
 from alviz.widgets._chart_panel import ChartPanel
+from alviz.widgets._controls import status_line
 from alviz.widgets._view import styled
 
 
@@ -22,7 +23,7 @@ class HeadwayPanel:
     def __init__(self, learner: Learner) -> None:
         self._learner, self._headway = learner, Headway(learner)
         self._error_name = "error on the pool" if learner.test is None else "test error"
-        self._counts, self._words = ipywidgets.HTML(), styled(ipywidgets.HTML(), "status")
+        self._counts, self._words = ipywidgets.HTML(), status_line()
         self._chart, self.chart = ChartPanel("chart"), headway_chart([], self._error_name)
         self._chart.widget.remove_class("alviz-side")
         parts = [self._counts, self._words, self._chart.widget]

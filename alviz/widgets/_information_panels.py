@@ -8,6 +8,7 @@ from alviz.plots._chart import Chart
 from alviz.plots._precision import ellipse_chart, fir_chart
 from alviz.plots._scene import Stage
 from alviz.widgets._chart_panel import ChartPanel
+from alviz.widgets._controls import show_if
 from alviz.widgets._view import styled
 
 
@@ -27,8 +28,8 @@ class InformationPanels:
             charts += [fir_chart(track, step), ellipse_chart(track, step, names)]
         self._panels += [ChartPanel("chart") for _ in charts[len(self._panels) :]]
         for panel, chart in zip_longest(self._panels, charts):
-            panel.widget.layout.display = None if chart else "none"
+            show_if(panel.widget, chart)
             if chart:
                 panel.draw(chart)
         self.widget.children = [panel.widget for panel in self._panels]
-        self.widget.layout.display = None if charts else "none"
+        show_if(self.widget, charts)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from html import escape
 from pathlib import Path
@@ -19,16 +18,19 @@ from alviz.learning._learner import Learner
 from alviz.learning._query import Query
 from alviz.plots._figure import StillFigure
 from alviz.plots._labelling import labelling_figure
+from alviz.widgets import _controls as controls
 from alviz.widgets import _labelling_words as words
 from alviz.widgets._answers import Answers, Keys, keyed
 from alviz.widgets._headway_panel import HeadwayPanel
 from alviz.widgets._marks import note
+from alviz.widgets._next_row import NextRow
 from alviz.widgets._revisit_row import RevisitRow, answered_rows
 from alviz.widgets._row_panel import RowPanel
 from alviz.widgets._takeaways import download_links
 from alviz.widgets._view import View, styled
+from alviz.widgets._waiting import cell_notice
 
-_PATIENCE = 0.4  # seconds
+_FIRST_PATIENCE = 4  # seconds, so that a saved notebook's picture has a row in it
 
 
 class LabellingView(View):
@@ -46,7 +48,7 @@ class LabellingView(View):
         self._learner, self._path, self._predictions = learner, path, predictions
         tested = learner.test.classes if learner.test else ()
         self._declared = [*classes, *learner.pool.classes, *tested]
-        self._query: Query | None = None
+        self._next = NextRow(self, learner, self._draw_query)
         self._revisited: int | None = None
         self._drawn_end: Moment | None = None
         self._title, self._last = "", ""
@@ -62,25 +64,31 @@ class LabellingView(View):
         actions = [self._skip, self._undo, self._relabel, export, self._links]
         main = [
             self._heading,
+            self._next.widget,
             self._revisit.widget,
             self._row.widget,
             self._guess,
             self._answers.buttons,
-            styled(ipywidgets.HBox(self._answers.new_class), "row"),
-            styled(ipywidgets.HBox(actions), "row"),
+            controls.row(*self._answers.new_class),
+            controls.row(*actions),
             self._message,
             self._footer,
         ]
         panels = [styled(ipywidgets.VBox(main), "main"), self._headway.widget]
         self.children = [self._style, self._keys, styled(ipywidgets.HBox(panels), "panels")]
         styled(self, "labelling")
-        self._attempt(self._draw)
+        with cell_notice("Choosing the first row…"):
+            self._attempt(lambda: self._draw(_FIRST_PATIENCE))
         self._after_each_cell(self._catch_up)
 
     @property
     def learner(self) -> Learner:
         """The run that is being labelled."""
         return self._learner
+
+    @property
+    def _query(self) -> Query | None:
+        return self._next.query
 
     def __repr__(self) -> str:
         return f"<Labelling {self._learner.pool.name}: {self._learner._progress()}>"
@@ -96,6 +104,7 @@ class LabellingView(View):
                 if self._is_behind():
                     self._follow()
                     raise RefusalError("The run had changed elsewhere. Look again, then answer.")
+                self._next.cancel()  # the strategy must not read a run that is changing
                 action()
             finally:
                 self._keys.turn += 1
@@ -184,21 +193,21 @@ class LabellingView(View):
         met = dict.fromkeys(label for moment in moments for label in moment.event.labels)
         return list(dict.fromkeys([*self._declared, *filter(present.__contains__, met)]))
 
-    def _draw(self) -> None:
-        self._drawn_end, self._query = self._learner._moments[-1], None
+    def _stop(self) -> None:
+        super()._stop()
+        self._next.stop()
+
+    def _draw(self, patience: float | None = None) -> None:
+        self._drawn_end = self._learner._moments[-1]
         self._links.value = ""  # they hold the labels as they were
-        started = time.monotonic()
+        self._next.choose(patience)
 
-        def report(done: int, total: int) -> None:
-            if self._query is None and time.monotonic() - started > _PATIENCE:
-                self._heading.value = f"<b>Choosing the next row: {done / total:.0%}</b>"
-
-        try:
-            self._query = self._learner.ask(progress=report)
-        finally:  # if the strategy raised, Undo and Relabel must still work
-            self._headway.count(self._classes())
-            self._draw_row()
-        self._headway.measure(settled=self._query.settled)
+    def _draw_query(self) -> None:
+        """With no query too, since Undo and Relabel must still work."""
+        self._headway.count(self._classes())
+        self._draw_row()
+        if self._query is not None:
+            self._headway.measure(settled=self._query.settled)
 
     def _draw_row(self) -> None:
         learner, query, row = self._learner, self._query, self._revisited
@@ -210,8 +219,10 @@ class LabellingView(View):
         elif query:
             row, point = int(query.rows[0]), query.points[0]
             self._title = f"{words.row_name(learner.pool, row)}: which class is it?"
+        elif query is not None:
+            self._title = "Finished"
         else:
-            self._title = "No row can be chosen" if query is None else "Finished"
+            self._title = self._next.waiting or "No row can be chosen"
         self._heading.value = f'<b role="status">{escape(self._title)}</b>'
         self._guess.value = ""
         self._sync(asking=row is not None)

@@ -15,8 +15,7 @@ from alviz.claims._verdict import TONES, Verdict
 from alviz.plots._chart import Chart, charts_figure
 from alviz.plots._figure import StillFigure
 from alviz.plots._verdict import headline
-from alviz.widgets._chart_panel import ChartPanel
-from alviz.widgets._view import styled
+from alviz.widgets._chart_panel import ChartPanel, draw_all, side_by_side
 from alviz.widgets._working_view import WorkingView
 
 E = TypeVar("E", Experiment, StudyExperiment)
@@ -41,7 +40,7 @@ class Laboratory(WorkingView, Generic[E]):
             ipywidgets.HTML(self._claim._repr_html_()),
             *controls,
             self._message,
-            styled(ipywidgets.HBox([panel.widget for panel in self._panels]), "panels"),
+            side_by_side(self._panels),
             self._result,
         ]
         self._begin(_SECONDS_FOR_A_STILL)
@@ -98,8 +97,7 @@ class Laboratory(WorkingView, Generic[E]):
     def _draw(self) -> None:
         with self._lock:
             verdict = self.verdict
-            for panel, chart in zip(self._panels, self._charts(verdict), strict=True):
-                panel.draw(chart)
+            draw_all(self._panels, self._charts(verdict))
             title, reason = verdict.outcome.capitalize(), verdict.reason
             if self._task is not None and not self._experiment.finished:
                 title, reason = "Running…", "The verdict comes with the last replicate."
@@ -124,11 +122,3 @@ class Laboratory(WorkingView, Generic[E]):
     def _still(self) -> StillFigure:
         verdict = self.verdict
         return charts_figure(self._charts(verdict), headline(verdict))
-
-
-def ladder(name: str, low: int, high: int, value: int, *extra: int) -> Any:
-    """A slider over 1, 2, 5, 10, … and the values given."""
-    rungs = {step * 10**power for power in range(9) for step in (1, 2, 5)}
-    values = sorted({rung for rung in rungs if low <= rung <= high} | {value, *map(int, extra)})
-    options = [(f"{each:,}", each) for each in values]
-    return ipywidgets.SelectionSlider(options=options, value=value, description=name)

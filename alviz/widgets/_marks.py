@@ -14,7 +14,6 @@ from matplotlib.ticker import MaxNLocator
 from alviz.plots._figure import shortened
 
 INK = "var(--jp-ui-font-color0)"
-NO_POINTS = np.empty((0, 2))
 
 
 def linear_scales() -> dict[str, Any]:
@@ -32,6 +31,13 @@ def figure(scales: dict[str, Any], marks: list[Any], *, grid: bool = False) -> b
     margin = {"top": 8, "bottom": 42, "left": 56, "right": 22}
     return bqplot.Figure(
         marks=marks, axes=axes, fig_margin=margin, padding_y=0, display_toolbar=False
+    )
+
+
+def area(scales: dict[str, Any], colour: str, opacity: float) -> bqplot.Lines:
+    """A filled outline, such as a band around a curve."""
+    return bqplot.Lines(
+        scales=scales, fill="inside", fill_colors=[colour], fill_opacities=[opacity], stroke_width=0
     )
 
 

@@ -8,6 +8,7 @@ import ipywidgets
 
 from alviz.learning._learner import Learner
 from alviz.models._cells import Cells
+from alviz.widgets._controls import ladder, rungs, show_if, switch
 from alviz.widgets._view import styled
 
 _DEFAULT = -1.0  # stands for None, which a slider cannot hold
@@ -23,14 +24,10 @@ class OptionRow:
 
     def __init__(self, on_change: Callable[[tuple[str, Any]], None]) -> None:
         self._controls = {
-            name: ipywidgets.SelectionSlider(
-                options=_labelled(values), description=title, continuous_update=False
-            )
+            name: ladder(title, values, values[0], _written, live=False)
             for name, (title, values) in _RUNGS.items()
         }
-        self._controls["synthesize"] = ipywidgets.Checkbox(
-            description="Invent points", indent=False
-        )
+        self._controls["synthesize"] = switch("Invent points")
 
         def report(name: str, change: Any) -> None:
             on_change((name, None if change.new == _DEFAULT else change.new))
@@ -47,17 +44,17 @@ class OptionRow:
         values |= {"cells": model.size} if isinstance(model, Cells) else {}
         for name, control in self._controls.items():
             control.disabled = name not in values
-            control.layout.display = "none" if control.disabled else None
+            show_if(control, name in values)
             if name == "synthesize":
                 control.value = learner._inventing
             elif not control.disabled:
                 value = _DEFAULT if values[name] is None else values[name]
-                rungs = [*dict(control.options).values()]
+                present = [*dict(control.options).values()]
                 wanted = getattr(strategy, "_rungs", {}).get(name, _RUNGS[name][1])
-                if value not in rungs or not set(wanted) <= set(rungs):  # the user's own
-                    control.options = _labelled(sorted({*wanted, value}))
+                if value not in present or not set(wanted) <= set(present):  # the user's own
+                    control.options = rungs([*wanted, value], _written)
                 control.value = value
 
 
-def _labelled(values: list[float]) -> list[tuple[str, float]]:
-    return [("paper's" if value == _DEFAULT else f"{value:g}", value) for value in values]
+def _written(value: float) -> str:
+    return "paper's" if value == _DEFAULT else f"{value:g}"

@@ -24,8 +24,9 @@ from alviz.plots._figure import StillFigure
 from alviz.plots._palette import MUTED, STRATEGY
 from alviz.plots._plane import Plane
 from alviz.widgets import _marks as marks
-from alviz.widgets._chart_panel import ChartPanel
-from alviz.widgets._view import View, styled
+from alviz.widgets._chart_panel import ChartPanel, draw_all, side_by_side
+from alviz.widgets._controls import ladder, row, status_line
+from alviz.widgets._view import View
 
 _MOST_ROWS = 500
 _LADDER = (*range(1, 21), 50, 100, 1_000, 10_000)
@@ -42,11 +43,8 @@ class PartitionView(View):
         self._is_random = isinstance(vote.partitions, numbers.Real)
         size, splits = self._committee(self._given).features.shape
         super().__init__()
-        ladder = sorted({size, *(n for n in _LADDER if self._is_random or n < size)})
-        self._size = ipywidgets.SelectionSlider(
-            options=[(f"{n:,}", n) for n in ladder], value=size, description="Partitions",
-            continuous_update=False,
-        )  # fmt: skip
+        sizes = [n for n in _LADDER if self._is_random or n < size]
+        self._size = ladder("Partitions", sizes, size, live=False)
         self._splits = ipywidgets.IntSlider(
             splits, min(splits, 1), max(splits, 7), description="Splits",
             continuous_update=False, disabled=not self._is_random,
@@ -56,21 +54,20 @@ class PartitionView(View):
             int(middle), 0, len(data) - 1, description="Row", continuous_update=False
         )
         sliders = [self._size, self._splits, self._row]
-        for slider in sliders:
-            slider.observe(self._on(lambda _: self._draw()), "value")
+        self._watch(self._draw, *sliders)
         self._add = self._button("Add", "plus", "Add a partition", lambda: self._climb(1))
         self._add.button_style = "primary"
         self._remove = self._button("Remove", "minus", "Take one away", lambda: self._climb(-1))
         reseed = self._button("Reseed", "random", "Draw other partitions", self._reseed)
         reseed.disabled = not self._is_random
-        self._status = styled(ipywidgets.HTML(), "status")
+        self._status = status_line()
         self._panels = [self._pool_panel(), self._pool_panel(), ChartPanel("pool")]
         self.children = [
             self._style,
-            styled(ipywidgets.HBox([self._add, self._remove, reseed, *sliders]), "row"),
+            row(self._add, self._remove, reseed, *sliders),
             self._status,
             self._message,
-            styled(ipywidgets.HBox([panel.widget for panel in self._panels]), "panels"),
+            side_by_side(self._panels),
         ]
         self._draw()
 
@@ -102,9 +99,9 @@ class PartitionView(View):
     def _click(self, _: Any, event: dict[str, Any]) -> None:
         self._row.value = event["data"]["index"]
 
-    def _climb(self, rungs: int) -> None:
+    def _climb(self, steps: int) -> None:
         # A click can arrive before the browser has heard that its button is disabled.
-        self._size.index = int(np.clip(self._size.index + rungs, 0, len(self._size.options) - 1))
+        self._size.index = int(np.clip(self._size.index + steps, 0, len(self._size.options) - 1))
 
     def _reseed(self) -> None:
         self._given.random_state = (self._given.random_state or 0) + 1
@@ -114,9 +111,10 @@ class PartitionView(View):
         committee, row = self._committee(self.vote), self._row.value
         makers = _partitions.newest_chart, _partitions.thinnest_chart, _partitions.matrix_chart
         self._charts = [make(committee, self._plane, row) for make in makers]
-        for panel, chart in zip(self._panels, self._charts, strict=True):
-            panel.draw(chart)
-        self._status.value = escape(_partitions.summary(committee, row)) + " Click any dot."
+        draw_all(self._panels, self._charts)
+        self._status.value = (
+            escape(_partitions.summary(committee, row)) + " Click any dot, or slide Row."
+        )
         self._add.disabled = self._size.index == len(self._size.options) - 1
         self._remove.disabled = self._size.index == 0
 

@@ -7,10 +7,11 @@ import bqplot
 import ipywidgets
 import numpy as np
 
-from alviz.plots._palette import MUTED, SCORE, STRATEGY, class_name, class_style, shapes_repeat
+from alviz.plots._chart import NO_POINTS
+from alviz.plots._palette import MUTED, SCORE, STRATEGY, YOU, class_name, class_style, shapes_repeat
 from alviz.plots._scene import Scene, Stage
 from alviz.widgets import _marks as marks
-from alviz.widgets._marks import INK, NO_POINTS
+from alviz.widgets._marks import INK
 from alviz.widgets._view import styled
 
 _MOST_NUMBERED = 20
@@ -56,6 +57,10 @@ class PoolPanel:
             )
             for style in map(class_style, (0, 1))
         ]  # fmt: skip
+        self._pointer = bqplot.Scatter(
+            scales=scales, colors=[YOU], marker="square", fill=False, default_size=200,
+            stroke_width=2.5,
+        )  # fmt: skip
         self._classes: list[Any] = []
         self._figure = styled(marks.figure(scales, self._marks()), "pool")
         self._legend = ipywidgets.HTML()
@@ -71,10 +76,16 @@ class PoolPanel:
         marks.move(self._truth, stage.truth if truth and stage.truth is not None else NO_POINTS)
         self._draw_picks(scene, hints)
         self._draw_classes(scene)
+        marks.move(self._pointer, NO_POINTS)
         if self._clickable:  # a second picture shares the first one's legend
             self._legend.value = _legend(stage, scene, hints, truth, scores) + marks.note(
                 scene.note
             )
+
+    def point_at(self, row: int) -> None:
+        """Mark a row until the next scene."""
+        assert self._stage is not None, "a row is only offered once a stage is set"
+        marks.move(self._pointer, self._stage.plane.xy[[row]])
 
     def _marks(self) -> list[Any]:
         lines = [
@@ -85,7 +96,8 @@ class PoolPanel:
             self._proposal,
             *self._flips,
         ]
-        return [self._map.mark, *lines, self._chances, self.dots, *self._classes, self._rings]
+        points = [self._chances, self.dots, *self._classes, self._rings, self._pointer]
+        return [self._map.mark, *lines, *points]
 
     def _set_stage(self, stage: Stage) -> None:
         self._stage, plane = stage, stage.plane

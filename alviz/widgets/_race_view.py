@@ -20,6 +20,8 @@ from alviz.plots._figure import StillFigure
 from alviz.plots._race import bands_note, race_figure, race_panels
 from alviz.widgets import _marks as marks
 from alviz.widgets._band_panel import BandPanel
+from alviz.widgets._chart_panel import draw_all, side_by_side
+from alviz.widgets._controls import ladder, row
 from alviz.widgets._explorer import Explorer
 from alviz.widgets._takeaways import Takeaways
 from alviz.widgets._view import styled
@@ -52,7 +54,7 @@ class RaceView(WorkingView):
             self._slider_row(plan),
             self._run_row(self._metric_menu()),
             self._message,
-            styled(ipywidgets.HBox([panel.widget for panel in self._panels]), "panels"),
+            side_by_side(self._panels),
             self._legend,
             self._result,
             self._open_row(),
@@ -78,27 +80,23 @@ class RaceView(WorkingView):
 
     def _slider_row(self, plan: Plan) -> ipywidgets.HBox:
         pool = len(plan.course(0)["pool"])
-        rungs = {
+        ladders = {
             "runs": ("Runs", _RUNS),
             "budget": ("Budget", [size for size in _BUDGETS if plan.start < size <= pool]),
             "batch_size": ("Batch size", _BATCHES),
         }
         self._sliders = {}
-        for name, (title, values) in rungs.items():
-            value = getattr(plan, name)
-            self._sliders[name] = slider = ipywidgets.SelectionSlider(
-                options=sorted({*values, value}), value=value, description=title,
-                continuous_update=False,
-            )  # fmt: skip
+        for name, (title, values) in ladders.items():
+            self._sliders[name] = slider = ladder(title, values, getattr(plan, name), live=False)
             slider.observe(self._on(partial(self._slide, name)), "value")
-        return styled(ipywidgets.HBox(list(self._sliders.values())), "row")
+        return row(*self._sliders.values())
 
     def _metric_menu(self) -> ipywidgets.Dropdown:
         self._metric = ipywidgets.Dropdown(
             options=[(each.title, each.column) for each in METRICS], description="Measure"
         )
-        self._metric.observe(self._on(lambda _: self._draw()), "value")
-        return styled(self._metric, "inline")
+        self._watch(self._draw, self._metric)
+        return self._metric
 
     def _open_row(self) -> ipywidgets.HBox:
         names, baseline = self._race.strategies, self._race._plan.baseline
@@ -106,8 +104,7 @@ class RaceView(WorkingView):
         self._who = ipywidgets.Dropdown(options=names, value=first, description="Strategy")
         self._which = ipywidgets.BoundedIntText(0, 0, 0, description="Run")
         self._open = self._button("Open", "search", "Step through that run, below", self._reopen)
-        fields = [styled(field, "inline") for field in (self._who, self._which)]
-        return styled(ipywidgets.HBox([*fields, self._open, *self._takeaways.controls]), "row")
+        return row(self._who, styled(self._which, "inline"), self._open, *self._takeaways.controls)
 
     def _slide(self, name: str, change: Any) -> None:
         plan = self._racing.plan
@@ -156,10 +153,7 @@ class RaceView(WorkingView):
     def _draw(self) -> None:
         with self._lock:
             self._race = race = self._racing.race
-            for panel, content in zip(
-                self._panels, race_panels(race, self._metric.value), strict=True
-            ):
-                panel.draw(content)
+            draw_all(self._panels, race_panels(race, self._metric.value))
             self._legend.value = self._names + marks.note(bands_note(race))
             planned, running = race._plan.runs, self._task is not None
             finished = race.runs == planned

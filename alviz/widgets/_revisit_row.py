@@ -9,6 +9,7 @@ from typing import Any
 import ipywidgets
 
 from alviz.learning._learner import Learner
+from alviz.widgets import _controls as controls
 from alviz.widgets._view import styled
 
 _MOST_LISTED = 100
@@ -29,14 +30,14 @@ class RevisitRow:
 
     def __init__(self, learner: Learner, on_choice: Callable[[Any], None]) -> None:
         self._learner = learner
-        self._menu = styled(ipywidgets.Dropdown(description="Earlier answers"), "inline")
+        self._menu = ipywidgets.Dropdown(description="Earlier answers")
         self._number = styled(ipywidgets.IntText(description="or row"), "inline")
         for control in (self._menu, self._number):
             control.observe(on_choice, "value")
-        self.widget = styled(ipywidgets.HBox([self._menu, self._number]), "row")
+        self.widget = controls.row(self._menu, self._number)
 
     def show(self, row: int | None) -> None:
-        self.widget.layout.display = "none" if row is None else None
+        controls.show_if(self.widget, row is not None)
         self._menu.disabled = self._number.disabled = row is None
         if row is not None:
             labels = self._learner._ledger.labels

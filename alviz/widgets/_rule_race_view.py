@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import ipywidgets
 
 from alviz._display import card
 from alviz.learning._rule_race import RuleRace
 from alviz.plots._clusters import race_charts, still
 from alviz.plots._figure import StillFigure
-from alviz.widgets._chart_panel import ChartPanel
-from alviz.widgets._cluster_controls import check_view, row
-from alviz.widgets._view import View, styled
+from alviz.widgets._chart_panel import ChartPanel, draw_all, side_by_side
+from alviz.widgets._controls import row
+from alviz.widgets._view import View
 
 
 class RuleRaceView(View):
     """Made by `alviz.explore`."""
 
-    def __init__(self, race: RuleRace, **options: Any) -> None:
-        check_view("A RuleRace", 0, options)
+    def __init__(self, race: RuleRace) -> None:
         super().__init__()
         self._race, self._table = race, ipywidgets.HTML()
         self._baseline = ipywidgets.Dropdown(options=list(race.regret), value=race._baseline)
@@ -27,14 +24,13 @@ class RuleRaceView(View):
         self._steps = ipywidgets.IntRangeSlider(
             value=(race.budget // 10, race.budget), max=race.budget, description="Samples"
         )
-        for control in (self._baseline, self._steps):
-            control.observe(self._on(lambda _: self._draw()), "value")
+        self._watch(self._draw, self._baseline, self._steps)
         self._panels = [ChartPanel() for _ in range(min(len(race.regret), 2))]
         self.children = [
             self._style,
             row(self._baseline, self._steps),
             self._message,
-            styled(ipywidgets.HBox([panel.widget for panel in self._panels]), "panels"),
+            side_by_side(self._panels),
             self._table,
         ]
         self._draw()
@@ -46,8 +42,7 @@ class RuleRaceView(View):
         race, baseline, (first, last) = self._race, self._baseline.value, self._steps.value
         last = max(last, 1)
         self._charts = race_charts(race, baseline, min(first, last - 1), last)
-        for panel, chart in zip(self._panels, self._charts, strict=True):
-            panel.draw(chart)
+        draw_all(self._panels, self._charts)
         self._table.value = card(race._title, *race._standings(baseline, last))
 
     def _still(self) -> StillFigure:

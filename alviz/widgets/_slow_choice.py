@@ -11,7 +11,8 @@ from contextlib import suppress
 import ipywidgets
 
 from alviz.learning._progress import Report
-from alviz.widgets._view import View, can_start_tasks, styled
+from alviz.widgets._controls import row, show_if
+from alviz.widgets._view import View, can_start_tasks
 
 
 class UnfinishedError(Exception):
@@ -24,11 +25,11 @@ class SlowChoice:
     The work must keep its own results, so that doing it once more takes no time.
     """
 
-    def __init__(self, view: View, on_cancel: Callable[[], None]) -> None:
+    def __init__(self, view: View, on_cancel: Callable[[], None], name: str = "Cancel") -> None:
         self._view = view
         self._bar, self._words = ipywidgets.FloatProgress(max=1), ipywidgets.HTML()
-        self._cancel = view._button("Cancel", "stop", "Stop choosing", on_cancel)
-        self.widget = styled(ipywidgets.HBox([self._cancel, self._bar, self._words]), "row")
+        self._cancel = view._button(name, "stop", "Stop choosing", on_cancel)
+        self.widget = row(self._cancel, self._bar, self._words)
         self._thread: threading.Thread | None = None
         self._show(busy=False)
 
@@ -79,4 +80,5 @@ class SlowChoice:
             self._show(busy=False)
 
     def _show(self, *, busy: bool) -> None:
-        self.widget.layout.display, self._cancel.disabled = None if busy else "none", not busy
+        show_if(self.widget, busy)
+        self._cancel.disabled = not busy

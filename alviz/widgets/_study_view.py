@@ -11,8 +11,8 @@ from alviz.claims._study import Option
 from alviz.claims._study_experiment import StudyExperiment, StudyVerdict
 from alviz.plots._chart import Chart
 from alviz.plots._study_charts import study_charts
-from alviz.widgets._laboratory import Laboratory, ladder
-from alviz.widgets._view import styled
+from alviz.widgets._controls import ladder, round_numbers, row, switch
+from alviz.widgets._laboratory import Laboratory
 
 
 class StudyView(Laboratory[StudyExperiment]):
@@ -24,16 +24,14 @@ class StudyView(Laboratory[StudyExperiment]):
         # Any option that the claim ignores has been warned of by now.
         self._options = dict(first.given, seed=first.seed)
         unit = "Cases" if self._claim.cases else study.unit.capitalize()
-        self._replicates = ladder(unit, 20, study.most_replicates, first.stage.total)
+        self._replicates = ladder(unit, round_numbers(20, study.most_replicates), first.stage.total)
         self._knobs = {"n": _Knob(study.n, first.stage.n, first.stage.n)}
         for name, option in study.options.items():
             given = first.given.get(name, self._claim.defaults[name])
             self._knobs[name] = _Knob(option, given, own[name])
         n, *others = (knob.widget for knob in self._knobs.values())
-        for control in (n, self._replicates, *others):
-            control.observe(self._on(lambda _: self._restart()), "value")
-        rows = ([n, self._replicates], others)
-        return [styled(styled(ipywidgets.HBox(row), "row"), "knobs") for row in rows if row]
+        self._watch(self._restart, n, self._replicates, *others)
+        return [row(*line) for line in ([n, self._replicates], others) if line]
 
     def _chosen(self) -> dict[str, Any]:
         chosen = {name: knob.value for name, knob in self._knobs.items()}
@@ -49,7 +47,7 @@ class _Knob:
     def __init__(self, option: Option, given: Any, checked: Any) -> None:
         choices, label = list(option.choices), option.label
         if isinstance(choices[0], bool):
-            self._choices, self.widget = choices, ipywidgets.Checkbox(checked, indent=False)
+            self._choices, self.widget = choices, switch(label, checked)
         elif isinstance(choices[0], Real):
             self._choices = sorted({*choices, checked})
             names = [f"{each:,g}" for each in self._choices]

@@ -37,7 +37,7 @@ class Takeaways:
         self._show = ipywidgets.ToggleButton(
             description="Show code", icon="code", tooltip="The Python that makes this view again"
         )
-        self._show.observe(view._on(lambda _: self._write_code()), "value")
+        view._watch(self._write_code, self._show)
         export = view._button("Export", "download", "The figure as PNG, SVG or PDF", self._export)
         self._links, self.listing = ipywidgets.HTML(), ipywidgets.HTML()
         self.controls = [self._show, export, self._links]

@@ -18,22 +18,11 @@ from alviz.data._reading import file_content, read_bytes
 from alviz.data._source import open_source, sheet_names
 from alviz.data._table import is_added, row_numbers
 from alviz.widgets import _marks as marks
+from alviz.widgets._controls import row, show_if
+from alviz.widgets._reading_controls import AUTOMATIC, NO_LABEL, reading_controls
 from alviz.widgets._view import View, styled
 
 _LABEL_NAMES = ("label", "labels", "class", "target", "outcome", "diagnosis", "species")
-_AUTOMATIC = ("work it out", None)
-_NO_LABEL = ("none: I will label the rows", None)
-_ENCODINGS = (
-    "utf-8",
-    "utf-16",
-    "cp1252",
-    "cp1250",
-    "cp1251",
-    "cp1254",
-    "cp932",
-    "gbk",
-    "mac_roman",
-)
 _INVITATION = (
     "A CSV, TSV or xlsx file with a row for each example. Leave a label blank where nobody knows "
     "it yet."
@@ -56,27 +45,24 @@ class UploadPanel:
             description="or its path", placeholder="data.csv, then Enter", continuous_update=False
         )
         self._path.observe(view._on(self._typed), "value")
-        self._controls = _controls()
+        self._controls = reading_controls()
         self._defaults = {name: control.value for name, control in self._controls.items()}
-        for control in self._controls.values():
-            control.observe(view._on(lambda _: self._read()), "value")
+        view._watch(self._read, *self._controls.values())
         self._more = ipywidgets.ToggleButton(description="Reading options", icon="sliders")
         self._more.observe(lambda _: self._lay_out(), "value")
         label, *others = self._controls.values()
-        self._choice = styled(ipywidgets.HBox([label, self._more]), "row")
-        self._settings = ipywidgets.VBox(
-            [styled(ipywidgets.HBox(part), "row") for part in (others[:6], others[6:])]
-        )
+        self._choice = row(label, self._more)
+        self._settings = ipywidgets.VBox([row(*others[:6]), row(*others[6:])])
         self._report = ipywidgets.HTML(marks.note(_INVITATION))
         # Jupyter drops a larger message before Python hears of it, so this is said in advance.
         limit = ipywidgets.HTML(marks.note("Over 10 MB, Jupyter drops an upload: type the path."))
-        top = styled(ipywidgets.HBox([self._upload, styled(self._path, "path"), limit]), "row")
+        top = row(self._upload, styled(self._path, "path"), limit)
         self.widget = ipywidgets.VBox([top, self._choice, self._settings, self._report])
         self._lay_out()
 
     def _lay_out(self) -> None:
-        self._choice.layout.display = None if self._file else "none"
-        self._settings.layout.display = None if self._file and self._more.value else "none"
+        show_if(self._choice, self._file)
+        show_if(self._settings, self._file and self._more.value)
 
     def _uploaded(self, _: Any) -> None:
         if self._upload.value:
@@ -96,11 +82,11 @@ class UploadPanel:
     def _open(self, content: bytes, given: str, path: str) -> None:
         self._file, sheets = (content, given, path), sheet_names(content)
         with self._view._own_changes():
-            self._controls["sheet"].options = [_AUTOMATIC, *((name, name) for name in sheets)]
+            self._controls["sheet"].options = [AUTOMATIC, *((name, name) for name in sheets)]
             for name, control in self._controls.items():
                 control.value = self._defaults[name]
             self._more.value = False
-        self._controls["sheet"].layout.display = None if len(sheets) > 1 else "none"
+        show_if(self._controls["sheet"], len(sheets) > 1)
         self._read(is_new=True)
 
     def _read(self, *, is_new: bool = False) -> None:
@@ -144,7 +130,7 @@ class UploadPanel:
             return
         usual = (name for name in names if name.lower() in _LABEL_NAMES and not is_export)
         with self._view._own_changes():
-            first = ("as it was exported", None) if is_export else _NO_LABEL
+            first = ("as it was exported", None) if is_export else NO_LABEL
             label.options = [first, *((name, name) for name in names)]
             label.value = options.label if options.label in names else next(usual, None)
             for option in ("ignore", "keep", "categories"):
@@ -152,41 +138,10 @@ class UploadPanel:
                 self._controls[option].value = [n for n in getattr(options, option) if n in names]
 
 
-def _controls() -> dict[str, Any]:
-    def menu(title: str, *choices: tuple[str, Any]) -> Any:
-        return styled(ipywidgets.Dropdown(description=title, options=choices), "field")
-
-    def several(title: str) -> Any:
-        return styled(styled(ipywidgets.SelectMultiple(description=title, rows=4), "field"), "list")
-
-    rows = ((f"in row {row}", row) for row in range(2, 21))
-    separators = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
-    missing = ipywidgets.Text(
-        description="Also a gap", placeholder="-999; tbd", continuous_update=False
-    )
-    return {
-        "label": styled(
-            ipywidgets.Dropdown(description="Labels are in", options=[_NO_LABEL]), "inline"
-        ),
-        "sheet": menu("Sheet", _AUTOMATIC),
-        "header": menu(
-            "Column names", ("work it out", "auto"), ("none", False), ("at the top", True), *rows
-        ),
-        "separator": menu("Separator", _AUTOMATIC, *separators.items()),
-        "decimal": menu("Decimal mark", _AUTOMATIC, ("point: 1.5", "."), ("comma: 1,5", ",")),
-        "encoding": menu("Encoding", _AUTOMATIC, *((name, name) for name in _ENCODINGS)),
-        "missing": styled(missing, "field"),
-        "ignore": several("Set aside"),
-        "keep": several("Use anyway"),
-        "categories": several("Read as categories"),
-        "exact_labels": ipywidgets.Checkbox(description="Labels exactly as typed", indent=False),
-    }
-
-
 def _preview(data: Dataset) -> str:
     """The top left corner of the table, and its labels."""
     assert data._table is not None, "it was read from a file"
-    rows = [data._shown_row(row) for row in range(min(len(data), 5))]
+    rows = [data._shown_row(place) for place in range(min(len(data), 5))]
     lines = [["row", *(name for name, _ in rows[0][:7]), "label"]]
     for number, pairs, label in zip(
         row_numbers(data._table), rows, data.y[:5].tolist(), strict=False

@@ -8,7 +8,7 @@ import threading
 import warnings
 from base64 import b64encode
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from importlib.resources import files
 from typing import Any, TypeVar
@@ -19,6 +19,8 @@ from IPython.core.getipython import get_ipython
 from alviz._checks import RefusalError
 from alviz._display import card
 from alviz.plots._figure import StillFigure
+from alviz.widgets._access import Access
+from alviz.widgets._waiting import if_slow
 
 W = TypeVar("W", bound=ipywidgets.DOMWidget)
 
@@ -53,7 +55,9 @@ class View(ipywidgets.VBox):
         super().__init__()
         self.add_class("alviz")
         css = files("alviz.widgets").joinpath("style.css").read_text(encoding="utf-8")
-        self._style = styled(ipywidgets.HTML(f"<style>{css}</style>"), "style")
+        self._access = Access()
+        unseen = [ipywidgets.HTML(f"<style>{css}</style>"), self._access]
+        self._style = styled(ipywidgets.Box(unseen), "style")  # every view's first child
         self._message = ipywidgets.HTML(layout={"display": "none"})
         self._syncing = False
         self._unhook: Callable[[], object] = lambda: None
@@ -67,9 +71,20 @@ class View(ipywidgets.VBox):
         def callback(event: Any) -> None:
             with self._lock:
                 if not self._syncing:
-                    self._attempt(lambda: action(event))
+                    with self._showing_work():
+                        self._attempt(lambda: action(event))
 
         return callback
+
+    def _watch(self, action: Callable[[], object], *controls: Any) -> None:
+        """Call `action` whenever the reader changes one of the controls."""
+        for control in controls:
+            control.observe(self._on(lambda _: action()), "value")
+
+    def _showing_work(self) -> AbstractContextManager[None]:
+        """If the block is slow, the view says that it is working."""
+        say = partial(setattr, self._access, "working")
+        return if_slow(partial(say, True), partial(say, False))
 
     @contextmanager
     def _own_changes(self) -> Iterator[None]:

@@ -10,7 +10,9 @@ from typing import Any
 
 import ipywidgets
 
-from alviz.widgets._view import View, can_start_tasks, styled
+from alviz.widgets._controls import row, status_line
+from alviz.widgets._view import View, can_start_tasks
+from alviz.widgets._waiting import cell_notice
 
 _SECONDS_BETWEEN_YIELDS = 0.03
 _SECONDS_BETWEEN_DRAWS = 0.3
@@ -34,13 +36,14 @@ class WorkingView(View):
         reseed = self._button("Reseed", "random", "Run again with the next seed", self._reseed)
         self._cancel = self._button("Cancel", "stop", "Stop, or go on", self._cancel_or_go_on)
         self._progress = ipywidgets.FloatProgress(max=1)
-        self._status = styled(ipywidgets.HTML(), "status")
-        row = [*first, reseed, self._cancel, self._progress, self._status]
-        return styled(ipywidgets.HBox(row), "row")
+        self._status = status_line()
+        return row(*first, reseed, self._cancel, self._progress, self._status)
 
     def _begin(self, seconds: float) -> None:
         """Blocks for that long first, so that a saved notebook has something in its picture."""
-        if self._attempt(partial(self._work, seconds)):
+        with cell_notice(f"Running, for about {seconds:g} s at most before the view opens…"):
+            worked = self._attempt(partial(self._work, seconds))
+        if worked:
             self._attempt(self._go_on)
         self._draw()
 

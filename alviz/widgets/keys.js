@@ -43,6 +43,8 @@ function render({ model, el }) {
     view = el.closest(".alviz");
     if (!view) return (frame = requestAnimationFrame(attach));
     view.tabIndex = 0;
+    view.setAttribute("role", "group");
+    view.setAttribute("aria-label", "Labelling");
     view.dataset.lmSuppressShortcuts = "true"; // to JupyterLab, 1 means "make this cell a heading"
     view.addEventListener("click", onClick, { capture: true, signal: listening.signal });
     view.addEventListener("keydown", onKey, { capture: true, signal: listening.signal });

@@ -11,7 +11,9 @@ from tests.widgets.driving import control, markup, press, text, with_a_loop
 
 
 def click(view, row):
-    view._pool.dots._handle_custom_msgs(None, {"event": "element_click", "data": {"index": row}})
+    view._panels._pool.dots._handle_custom_msgs(
+        None, {"event": "element_click", "data": {"index": row}}
+    )
 
 
 def fresh_learner(strategy="entropy"):
@@ -41,7 +43,7 @@ def test_step_drives_the_learner_as_python_would(view, learner):
     assert learner.history == twin.history
     assert f"11 labels · test error {twin.error():.1%}" in text(view)
     assert twin.ask(3).why().rpartition("= ")[2] in text(view)
-    np.testing.assert_array_equal(view._pool._rings.x, twin.ask(3).points[:, 0])
+    np.testing.assert_array_equal(view._panels._pool._rings.x, twin.ask(3).points[:, 0])
 
 
 def test_scrubbing_only_looks_back(view, learner):
@@ -79,6 +81,30 @@ def test_a_click_starts_a_contest(view, learner):
     assert f"entropy alone {twin.error():.1%}" in text(view)
     control(view, "History").value = 0
     assert f"You chose row {row} instead" in text(view)
+
+
+def test_a_typed_row_is_pointed_at_and_labelled_as_a_click_would(view, learner):
+    twin, pointer = alviz.explore(fresh_learner()), view._panels._pool._pointer
+    row = int(learner.candidates[-1])
+    control(view, "Or choose row").value = row
+    assert [*pointer.x, *pointer.y] == learner.pool.X[row].tolist()
+    assert "({:.3g}, {:.3g}): unlabelled".format(*learner.pool.X[row]) in text(view)
+    assert learner.history == []
+    press(view, "Label it")
+    click(twin, row)
+    assert learner.labelled[-1] == row
+    assert learner.history == twin.learner.history
+    assert len(pointer.x) == 0
+    press(view, "Label it")
+    assert "has its label already" in text(view)
+    assert len(learner.history) == 1
+
+
+def test_no_row_past_the_pool_can_be_typed(view):
+    for data in ("moons", "iris"):
+        control(view, "Data").value = data
+        control(view, "Or choose row").value = 10**6
+        assert control(view, "Or choose row").value == len(view.learner.pool) - 1
 
 
 def test_another_choice_is_a_new_run_and_the_old_one_is_kept(view, learner):
@@ -129,16 +155,16 @@ def test_class_names_stay_text():
 
 
 def test_layers_switch(view):
-    before = view._pool._map.mark.image.value
+    before = view._panels._pool._map.mark.image.value
     control(view, "Map").value = "Score"
-    assert view._pool._map.mark.image.value != before
+    assert view._panels._pool._map.mark.image.value != before
     control(view, "Next pick").value = control(view, "True boundary").value = False
-    assert len(view._pool._rings.x) == len(view._pool._truth.x) == 0
+    assert len(view._panels._pool._rings.x) == len(view._panels._pool._truth.x) == 0
     assert "Why this point" not in text(view)
 
 
-def test_play_pauses_and_stops_at_the_end_of_the_pool(view, learner, monkeypatch):
-    monkeypatch.setattr("alviz.widgets._explorer._SECONDS_BETWEEN_STEPS", 0)
+def test_play_pauses_and_stops_at_the_end_of_the_pool(view, learner):
+    view._transport.player.seconds = 0
 
     async def session():
         press(view, "Play")

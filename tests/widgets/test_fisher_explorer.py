@@ -20,10 +20,10 @@ def test_one_pick_walks_through_the_batch_and_then_labels_it():
     query, maps = view.learner.ask(3), set()
     for pick in range(3):
         press(view, "One pick")
-        np.testing.assert_array_equal(view._pool._rings.x, query.points[: pick + 1, 0])
+        np.testing.assert_array_equal(view._panels._pool._rings.x, query.points[: pick + 1, 0])
         assert f"Pick {pick + 1} of 3" in text(view)
         assert query.why(pick).rpartition("= ")[2] in text(view)
-        maps.add(bytes(view._pool._map.mark.image.value))
+        maps.add(bytes(view._panels._pool._map.mark.image.value))
     assert (len(maps), view.learner.history) == (3, [])
     press(view, "Undo")
     assert "Pick 2 of 3" in text(view)
@@ -50,7 +50,7 @@ def test_delta_and_lambda_start_runs_of_their_own():
 def test_chaudhuris_weights_are_marker_sizes():
     view = explore(strategies.Chaudhuri(1))
     chances = np.sort(np.nan_to_num(view.learner.ask(3).scores))[::-1]
-    sizes = view._pool._chances.size
+    sizes = view._panels._pool._chances.size
     assert 3 <= len(sizes) <= 6
     np.testing.assert_allclose(sizes, chances[: len(sizes)] / chances[0])
 
@@ -58,16 +58,16 @@ def test_chaudhuris_weights_are_marker_sizes():
 def test_fukumizus_proposal_and_points_are_drawn_and_undone():
     view = explore("fukumizu")
     query = view.learner.ask(3)
-    q, outline = query._picks.detail, view._pool._proposal
+    q, outline = query._picks.detail, view._panels._pool._proposal
     assert np.ptp(outline.x) == pytest.approx(4 * q.sd[0], rel=0.01)
     assert outline.y[:-1].mean() == pytest.approx(q.mean[1])
     assert "It is invented" in text(view)
     press(view, "Step")
-    drawn = np.concatenate([mark.x for mark in view._pool._classes])
+    drawn = np.concatenate([mark.x for mark in view._panels._pool._classes])
     assert set(query.points[:, 0]) < set(drawn)
     assert "alone" not in text(view)
     press(view, "Undo")
-    assert sum(len(mark.x) for mark in view._pool._classes) == 6
+    assert sum(len(mark.x) for mark in view._panels._pool._classes) == 6
     control(view, "Invent points").value = False
     assert view.learner.ask(3).rows.max() < len(POOL)
 

@@ -122,3 +122,14 @@ def test_the_browser_rounding_a_slider_changes_nothing():
     control(view, "Length").value += 0.3 * control(view, "Length").step
     assert view.verdict.setting.theta[0] == 0.512
     np.testing.assert_array_equal(view.verdict.setting.q.points, POOL)
+
+
+def test_the_sliders_shape_q_as_its_handles_do():
+    dragged, slid = (alviz.explore("fir-bound", replicates=20) for _ in range(2))
+    before = slid.verdict.predicted
+    for handle, point in enumerate([(-0.5, 0.4), (1.4, 2.6), (-0.86, 0.64)]):
+        drag(dragged, handle, *point)
+    for name in ("Centre x₁", "Centre x₂", "Length", "Width", "Angle"):
+        control(slid, name).value = control(dragged, name).value
+    assert slid.verdict.predicted == pytest.approx(dragged.verdict.predicted)
+    assert slid.verdict.predicted != pytest.approx(before, rel=0.05)

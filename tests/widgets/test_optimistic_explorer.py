@@ -43,15 +43,15 @@ def test_the_cells_are_drawn_where_they_are_and_their_number_is_a_slider():
 def test_the_marked_rows_are_those_that_each_answer_really_flips():
     learner = Learner(SMALL, "oemal-k")
     view, row = alviz.explore(learner), learner.ask().rows
-    for answer, mark in enumerate(view._pool._flips):
+    for answer, mark in enumerate(view._panels._pool._flips):
         told = learner.at(0)
         told.tell(row, [answer])
         flipped = SMALL.X[told.predict(SMALL.X) != learner.predict(SMALL.X)]
         np.testing.assert_array_equal(np.column_stack([mark.x, mark.y]), flipped)
-    assert sum(len(mark.x) for mark in view._pool._flips) > 0
+    assert sum(len(mark.x) for mark in view._panels._pool._flips) > 0
     assert f"What row {row[0]} may gain" in text(view)
     control(view, "Next pick").value = False
-    assert sum(len(mark.x) for mark in view._pool._flips) == 0
+    assert sum(len(mark.x) for mark in view._panels._pool._flips) == 0
 
 
 def test_the_explorer_and_the_race_mark_where_it_would_have_stopped():

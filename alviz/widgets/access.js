@@ -1,0 +1,97 @@
+// Gives ipywidgets' controls the names, states and keys that they lack, and says when one is slow.
+const HEADER = ".jupyter-widget-Collapse-header";
+
+function set(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (element.getAttribute(name) !== String(value)) element.setAttribute(name, value);
+  }
+}
+
+const labelOf = (widget) => widget.querySelector(".widget-label")?.textContent.trim() ?? "";
+
+const REPAIRS = {
+  ".widget-slider"(widget) {
+    const name = labelOf(widget), readout = widget.querySelector(".widget-readout");
+    const handles = widget.querySelectorAll(".noUi-handle");
+    const disabled = widget.querySelector(".noUi-target[disabled]") !== null;
+    handles.forEach((handle, place) => {
+      const end = handles.length > 1 ? [", from", ", to"][place] : "";
+      set(handle, { "aria-label": name + end, "aria-disabled": disabled, tabindex: disabled ? -1 : 0 });
+      // A selection slider would read out its place in the list.
+      if (!end && readout) set(handle, { "aria-valuetext": readout.textContent });
+    });
+    if (readout) set(readout, { role: "textbox", "aria-label": `${name}, typed`, "aria-disabled": disabled });
+  },
+  ".widget-toggle-buttons": (group) => set(group, { role: "group", "aria-label": labelOf(group) }),
+  ".widget-toggle-button": (button) => set(button, { "aria-pressed": button.matches(".mod-active") }),
+  ".widget-text > input[placeholder]"(input) {
+    if (!labelOf(input.parentElement)) set(input, { "aria-label": input.placeholder });
+  },
+  ".progress"(bar) {
+    const share = Math.round(parseFloat(bar.firstElementChild.style.width) || 0);
+    set(bar, { role: "progressbar", "aria-label": "Progress", "aria-valuenow": share });
+  },
+  [HEADER](header) {
+    const open = header.parentElement.matches(".jupyter-widget-Collapse-open");
+    set(header, { role: "button", tabindex: 0, "aria-expanded": open });
+  },
+  "i.fa": (icon) => set(icon, { "aria-hidden": true }),
+  '[title="null"]': (element) => element.removeAttribute("title"),
+};
+
+function render({ model, el }) {
+  const listening = new AbortController();
+  const sign = Object.assign(document.createElement("div"), { className: "alviz-working" });
+  sign.setAttribute("aria-live", "polite");
+  let view, frame, timer, lastUsed;
+
+  function repair() {
+    timer = undefined;
+    for (const [selector, mend] of Object.entries(REPAIRS)) view.querySelectorAll(selector).forEach(mend);
+  }
+
+  // Later and all at once, so that a step's picture is not held up.
+  const changes = new MutationObserver(() => (timer ??= setTimeout(repair, 150)));
+
+  function onUse(event) {
+    lastUsed = event.target.closest(".jupyter-widgets, .widget-slider");
+    if (event.target.matches(HEADER) && ["Enter", " "].includes(event.key)) {
+      event.preventDefault();
+      event.stopPropagation();
+      event.target.click();
+    }
+  }
+
+  function onWorking() {
+    if (!view) return;
+    const around = view.getBoundingClientRect(), used = lastUsed?.getBoundingClientRect();
+    const [left, top] = used?.width ? [used.left - around.left, used.bottom - around.top] : [0, 0];
+    sign.style.left = `${Math.min(left, around.width - 110)}px`;
+    sign.style.top = `${Math.min(top, around.height - 26)}px`;
+    sign.textContent = model.get("working") ? "Working…" : "";
+  }
+
+  (function attach() {
+    view = el.closest(".alviz");
+    if (!view) return (frame = requestAnimationFrame(attach));
+    view.append(sign);
+    for (const kind of ["pointerdown", "keydown"]) {
+      view.addEventListener(kind, onUse, { capture: true, signal: listening.signal });
+    }
+    const attributeFilter = ["class", "disabled", "title", "aria-valuetext"];
+    changes.observe(view, { subtree: true, childList: true, attributeFilter });
+    repair();
+  })();
+  model.on("change:working", onWorking);
+
+  return () => {
+    cancelAnimationFrame(frame);
+    clearTimeout(timer);
+    changes.disconnect();
+    listening.abort();
+    sign.remove();
+    model.off("change:working", onWorking);
+  };
+}
+
+export default { render };
