@@ -69,7 +69,8 @@ def _gains(full: Allocation, counts: np.ndarray) -> Chart:
         colour, inside = class_style(k).colour, np.flatnonzero(curve > heights[0] + 0.15)
         layers.append(Layer("line", np.column_stack([T, curve]), colour))
         if len(inside):
-            notes.append(Note(T[inside[-1]] + 0.02 * T[-1], curve[inside[-1]], str(k), colour))
+            above = curve[inside[-1]] + 0.03 * (heights[1] - heights[0])  # clear of the line
+            notes.append(Note(T[inside[-1]] + 0.02 * T[-1], above, str(k), colour))
     level = waiting.max()
     layers += [
         Layer("dashes", segments(0, level, T[-1], level), MUTED, "every gain above this is taken"),

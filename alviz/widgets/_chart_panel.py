@@ -38,6 +38,7 @@ class ChartPanel:
                 marks.fit_axis(axis, *limits, label=name, tick_format=_tick_format(limits))
                 if axis.scale is self.scales["x"] and chart.x_ticks is not None:
                     axis.tick_values = np.array(chart.x_ticks, dtype=float)
+        marks.make_room_for_ticks(self._figure)
         if chart.image is not None and not np.array_equal(chart.image, self._image):
             self._image = chart.image
             self._map.show(chart.image, chart.limits)

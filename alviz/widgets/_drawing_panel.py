@@ -58,6 +58,7 @@ class DrawingPanel:
         figure = styled(styled(marks.figure(scales, [self.clicks, *self._marks]), "pool"), "pad")
         for axis, reach, name in zip(figure.axes, _REACH, ("x₁", "x₂"), strict=True):
             marks.fit_axis(axis, -reach, reach, label=name, grid_lines="solid")
+        figure.axes[1].tick_values = figure.axes[1].tick_values[1:]  # it would touch x₁'s first
         self._place = [
             styled(
                 ipywidgets.BoundedFloatText(0, min=-r, max=r, step=0.5, description=name), "inline"

@@ -1,13 +1,14 @@
 """The explorer's pictures and words, and the switches that say what is in them."""
 
 from collections.abc import Callable
+from html import escape
 from typing import Any
 
 import ipywidgets
 
 from alviz.plots._scene import Beside, Scene, Stage
 from alviz.widgets._beside_panel import BesidePanel
-from alviz.widgets._controls import row, switch
+from alviz.widgets._controls import row, show_if, switch
 from alviz.widgets._curve_panel import CurvePanel
 from alviz.widgets._information_panels import InformationPanels
 from alviz.widgets._pool_panel import PoolPanel
@@ -41,13 +42,14 @@ class ExplorerPanels:
         self._pool, self._curves = PoolPanel(view._on(choose)), CurvePanel()
         self._picker = RowPicker(view, self._pool.point_at, choose)
         self._why, self._information = ipywidgets.HTML(), InformationPanels()
+        self._title = styled(ipywidgets.HTML(), "heading")  # only a pair of pools needs names
         columns = [
-            styled(ipywidgets.VBox([row(*layers), self._pool.widget, self._picker.widget]), "main"),
+            styled(ipywidgets.VBox([self._title, self._pool.widget, self._picker.widget]), "main"),
             beside.widget,
             styled(ipywidgets.VBox([self._curves.widget, self._why]), "side"),
         ]
         self._columns = styled(ipywidgets.HBox(columns), "panels")
-        self.widgets = [self._columns, self._information.widget]
+        self.widgets = [row(*layers), self._columns, self._information.widget]
 
     @property
     def score_map(self) -> bool:
@@ -75,6 +77,8 @@ class ExplorerPanels:
         self._pool.draw(stage, scene, **look)
         self._beside.draw(second, **look)
         (self._columns.add_class if second else self._columns.remove_class)("alviz-pair")
+        self._title.value = f"<b>{escape(scene.learner.strategy.name)}</b>" if second else ""
+        show_if(self._title, second)
         self._curves.draw(stage, scene, second)
         self._why.value = waiting_html(busy=True) if choosing else why_html(stage, scene, hints)
         gain = scene.gain if hints else None

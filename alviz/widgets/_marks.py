@@ -15,6 +15,9 @@ from alviz.plots._figure import shortened
 
 INK = "var(--jp-ui-font-color0)"
 
+_MARGIN = {"top": 8, "bottom": 42, "left": 56, "right": 22}
+_NAME_OFFSET = 42  # of the y axis's name, which leaves room for ticks of five characters
+
 
 def linear_scales() -> dict[str, Any]:
     return {axis: bqplot.LinearScale(allow_padding=False, min=0, max=1) for axis in "xy"}
@@ -24,13 +27,12 @@ def figure(scales: dict[str, Any], marks: list[Any], *, grid: bool = False) -> b
     axes = [
         bqplot.Axis(scale=scales["x"], grid_lines="none", label_offset="34px"),
         bqplot.Axis(
-            scale=scales["y"], side="left", label_offset="42px",
+            scale=scales["y"], side="left", label_offset=f"{_NAME_OFFSET}px",
             grid_lines="solid" if grid else "none",
         ),
     ]  # fmt: skip
-    margin = {"top": 8, "bottom": 42, "left": 56, "right": 22}
     return bqplot.Figure(
-        marks=marks, axes=axes, fig_margin=margin, padding_y=0, display_toolbar=False
+        marks=marks, axes=axes, fig_margin=_MARGIN, padding_y=0, display_toolbar=False
     )
 
 
@@ -81,6 +83,14 @@ def fit_axis(axis: Any, low: float, high: float, **look: Any) -> None:
         look["label"] = shortened(look["label"], 50)
     update(axis.scale, min=float(low), max=float(high))
     update(axis, tick_values=ticks[(ticks >= low) & (ticks <= high * (1 + 1e-9))], **look)
+
+
+def make_room_for_ticks(figure: bqplot.Figure) -> None:
+    """Long numbers on the y axis would run into its name."""
+    axis = figure.axes[1]
+    extra = 6 * max(0, *(len(f"{tick:,g}") - 5 for tick in [0, *axis.tick_values]))
+    axis.label_offset = f"{_NAME_OFFSET + extra}px"
+    figure.fig_margin = _MARGIN | {"left": _MARGIN["left"] + extra}
 
 
 def glyph(symbol: str, colour: str) -> str:

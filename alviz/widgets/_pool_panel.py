@@ -103,6 +103,7 @@ class PoolPanel:
         self._stage, plane = stage, stage.plane
         for axis, limits, name in zip(self._figure.axes, plane.limits, plane.names, strict=True):
             marks.fit_axis(axis, *limits, label=name)
+        marks.make_room_for_ticks(self._figure)
         self.dots.default_size = 20 if len(stage.shown) <= 500 else 9
         marks.move(self._walls, stage.walls)
         marks.move(self.dots, plane.xy[stage.shown])

@@ -39,6 +39,12 @@ const REPAIRS = {
   '[title="null"]': (element) => element.removeAttribute("title"),
 };
 
+// To JupyterLab, an arrow means "go to the next cell", and X "cut this one". Shift+Enter stays its.
+function keepKey(event) {
+  const its = event.ctrlKey || event.metaKey || event.key === "Escape" || (event.shiftKey && event.key === "Enter");
+  if (!its && event.target.matches("select, .noUi-handle")) event.stopPropagation();
+}
+
 function render({ model, el }) {
   const listening = new AbortController();
   const sign = Object.assign(document.createElement("div"), { className: "alviz-working" });
@@ -78,6 +84,7 @@ function render({ model, el }) {
     for (const kind of ["pointerdown", "keydown"]) {
       view.addEventListener(kind, onUse, { capture: true, signal: listening.signal });
     }
+    view.addEventListener("keydown", keepKey, { signal: listening.signal });
     const attributeFilter = ["class", "disabled", "title", "aria-valuetext"];
     changes.observe(view, { subtree: true, childList: true, attributeFilter });
     repair();

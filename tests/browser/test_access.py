@@ -65,6 +65,11 @@ def test_every_control_has_a_name_and_a_place_in_the_tab_order(lab):
         expect(upload.get_by_role("button", name="Reading options", pressed=True)).to_be_visible()
         labelling.get_by_role("button", name="Relabel").press("Enter")
         expect(labelling.get_by_label("Earlier answers")).to_be_visible()
+        for key in ("ArrowDown", "ArrowUp"):  # JupyterLab would take these to another cell
+            for control in (upload.get_by_label("Encoding"), fir.get_by_role("slider").last):
+                control.press(key)
+                expect(control).to_be_focused()
+        expect(upload.get_by_label("Encoding")).to_have_value("work it out")
         explorer.get_by_label("Or choose row").press("ArrowUp")
         expect(explorer).to_contain_text("unlabelled.")
         explorer.get_by_role("button", name="Label it").press("Enter")
