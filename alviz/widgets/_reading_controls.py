@@ -7,8 +7,9 @@ import ipywidgets
 from alviz.widgets._controls import switch
 from alviz.widgets._view import styled
 
-AUTOMATIC = ("work it out", None)
-NO_LABEL = ("none: I will label the rows", None)
+UNSET = ...  # stands for None, which would leave a menu blank
+AUTOMATIC = ("work it out", UNSET)
+NO_LABEL = ("none: I will label the rows", UNSET)
 _ENCODINGS = (
     "utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "cp1254", "cp932", "gbk", "mac_roman",
 )  # fmt: skip

@@ -19,7 +19,7 @@ from alviz.data._source import open_source, sheet_names
 from alviz.data._table import is_added, row_numbers
 from alviz.widgets import _marks as marks
 from alviz.widgets._controls import row, show_if
-from alviz.widgets._reading_controls import AUTOMATIC, NO_LABEL, reading_controls
+from alviz.widgets._reading_controls import AUTOMATIC, NO_LABEL, UNSET, reading_controls
 from alviz.widgets._view import View, styled
 
 _LABEL_NAMES = ("label", "labels", "class", "target", "outcome", "diagnosis", "species")
@@ -114,6 +114,7 @@ class UploadPanel:
 
     def _options(self) -> Options:
         values = {name: control.value for name, control in self._controls.items()}
+        values = {name: None if value is UNSET else value for name, value in values.items()}
         values["missing"] = [each.strip() for each in values["missing"].split(";") if each.strip()]
         return Options(**values)
 
@@ -130,9 +131,9 @@ class UploadPanel:
             return
         usual = (name for name in names if name.lower() in _LABEL_NAMES and not is_export)
         with self._view._own_changes():
-            first = ("as it was exported", None) if is_export else NO_LABEL
+            first = ("as it was exported", UNSET) if is_export else NO_LABEL
             label.options = [first, *((name, name) for name in names)]
-            label.value = options.label if options.label in names else next(usual, None)
+            label.value = options.label if options.label in names else next(usual, UNSET)
             for option in ("ignore", "keep", "categories"):
                 self._controls[option].options = names
                 self._controls[option].value = [n for n in getattr(options, option) if n in names]

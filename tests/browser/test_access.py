@@ -80,10 +80,8 @@ def test_every_control_has_a_name_and_a_place_in_the_tab_order(lab):
         }
 
         # The check itself sees both kinds of fault.
-        explorer.locator(".noUi-handle").first.evaluate(
-            "it => it.closest('.slider-container').parentElement.classList.remove('widget-slider')"
-            " || ['aria-label', 'tabindex', 'data-reached'].map(name => it.removeAttribute(name))"
-        )
+        spoil = "it => { it.id = ''; it.tabIndex = -1; delete it.dataset.reached; }"
+        explorer.get_by_label("Seed").evaluate(spoil)
         assert len(faults(explorer)) == 2
 
 
