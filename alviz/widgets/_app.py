@@ -2,52 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
 
 import ipywidgets
 
-from alviz._display import card
 from alviz.claims._catalogue import claim, names
 from alviz.learning._bandit import Bandit
 from alviz.widgets._dispatch import explore
+from alviz.widgets._slot import Slot
 
 _FIRST_CLAIM = "fir-bound"
 _MEANS = (0.9, 0.6, 0.3)
-
-
-class _Slot(ipywidgets.VBox):
-    """Holds one view at a time."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.view: Any = None
-        self._notice = ipywidgets.HTML()
-
-    def show(self, make: Callable[[], Any]) -> None:
-        old, self.view = self.view, None
-        self._say('<p class="alviz-app-waiting" role="status">Setting up…</p>')
-        if old is not None:
-            old.close()
-        try:
-            self.view = make()
-        except Exception as error:  # noqa: BLE001 - Voilà has no log on the page to show it in
-            words = card("That did not work", f"{type(error).__name__}: {error}", tone="bad")
-            self._say(f'<div role="alert">{words}</div>')
-        else:
-            self.children = [self.view]
-
-    def _say(self, markup: str) -> None:
-        self._notice.value = markup
-        self.children = [self._notice]
 
 
 class App(ipywidgets.VBox):
     """The explorer, the theorem laboratory and the bandit game."""
 
     def __init__(self) -> None:
-        self._slots = [_Slot(), _Slot(), _Slot()]
+        self._slots = [Slot(), Slot(), Slot()]
         self._slots[1].add_class("alviz-app-laboratory")
         self._makers = [explore, self._laboratory, _game]
         self._claim = ipywidgets.Dropdown(description="Claim")
@@ -88,8 +61,7 @@ class App(ipywidgets.VBox):
 
     def close(self) -> None:
         for slot in getattr(self, "_slots", []):
-            if slot.view is not None:
-                slot.view.close()
+            slot.close()
         super().close()
 
 

@@ -16,6 +16,8 @@ from alviz.claims._audit_table import MARKS, STANDINGS, line_of, table_html
 from alviz.claims._verdict import Verdict
 from alviz.plots._audit import audit_figure
 from alviz.plots._figure import StillFigure
+from alviz.widgets._controls import row, status_line
+from alviz.widgets._slot import Slot
 from alviz.widgets._view import View, styled
 
 _ANY = "any"
@@ -36,15 +38,16 @@ class AuditView(View):
         self._audit, self._laboratory = audit, laboratory
         self._lines = [line_of(verdict) for verdict in audit.verdicts.values()]
         present = {line.standing for line in self._lines}
-        self._standing = self._menu("Standing", [name for name in STANDINGS if name in present])
-        self._outcome = self._menu("Verdict", list(MARKS))
-        self._status = styled(ipywidgets.HTML(), "status")
-        self._table, self._below = _Table(), ipywidgets.VBox()
+        self._standing = _menu("Standing", [name for name in STANDINGS if name in present])
+        self._outcome = _menu("Verdict", list(MARKS))
+        self._status = status_line()
+        self._table, self._below = _Table(), Slot()
+        self._watch(self._draw, self._standing, self._outcome)
         self._table.observe(self._on(lambda change: self._open(change.new)), "opened")
         self.children = [
             self._style,
             ipywidgets.HTML(card(audit._tally, audit._caveat)),
-            styled(ipywidgets.HBox([self._standing, self._outcome, self._status]), "row"),
+            row(self._standing, self._outcome, self._status),
             self._table,
             self._message,
             self._below,
@@ -53,15 +56,10 @@ class AuditView(View):
 
     @property
     def experiment(self) -> Any:
-        return next(iter(self._below.children), None)
+        return self._below.view
 
     def __repr__(self) -> str:
         return f"<The audit's view: {self._audit._tally}>"
-
-    def _menu(self, name: str, choices: list[str]) -> ipywidgets.Dropdown:
-        menu = ipywidgets.Dropdown(options=[_ANY, *choices], description=name)
-        menu.observe(self._on(lambda _: self._draw()), "value")
-        return styled(menu, "inline")
 
     def _draw(self) -> None:
         shown = [
@@ -75,11 +73,8 @@ class AuditView(View):
         self._status.value = f"{len(shown)} of {len(self._lines)} shown. {advice * bool(shown)}"
 
     def _open(self, id: str) -> None:
-        before, self._below.children = self.experiment, []
-        if before is not None:
-            before.close()
         self._draw()
-        self._below.children = [self._laboratory(self._audit.verdicts[id])]
+        self._below.show(lambda: self._laboratory(self._audit.verdicts[id]))
 
     def _still(self) -> StillFigure:
         return audit_figure(self._audit)
@@ -87,3 +82,7 @@ class AuditView(View):
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         """With no kernel, a reader needs the table more than the picture."""
         return super()._repr_mimebundle_(**options) | {"text/html": self._audit._repr_html_()}
+
+
+def _menu(name: str, choices: list[str]) -> ipywidgets.Dropdown:
+    return styled(ipywidgets.Dropdown(options=[_ANY, *choices], description=name), "inline")

@@ -5,6 +5,9 @@ from __future__ import annotations
 import asyncio
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -16,6 +19,18 @@ from alviz.widgets._waiting import cell_notice
 
 _SECONDS_BETWEEN_YIELDS = 0.03
 _SECONDS_BETWEEN_DRAWS = 0.3
+
+_head_start = ContextVar("head_start", default=True)
+
+
+@contextmanager
+def without_head_start() -> Iterator[None]:
+    """A view made in this block is no cell's output. It needs no still, and so opens at once."""
+    token = _head_start.set(False)
+    try:
+        yield
+    finally:
+        _head_start.reset(token)
 
 
 class WorkingView(View):
@@ -41,6 +56,8 @@ class WorkingView(View):
 
     def _begin(self, seconds: float) -> None:
         """Blocks for that long first, so that a saved notebook has something in its picture."""
+        if not _head_start.get():
+            seconds = _SECONDS_BETWEEN_YIELDS
         with cell_notice(f"Running, for about {seconds:g} s at most before the view opens…"):
             worked = self._attempt(partial(self._work, seconds))
         if worked:

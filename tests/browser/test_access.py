@@ -13,6 +13,7 @@ VIEWS = [
     'alviz.explore(small, strategies=["entropy"], budget=10, runs=2)',
     'alviz.explore(alviz.compare_rules("uniform", bandit, runs=5, budget=20))',
     "alviz.explore(bandit)",
+    "alviz.explore(alviz.audit(study, replicates=20, n=20))",
     "alviz.explore(alviz.optimism.optimal_allocation([0.9, 0.6], budget=20))",
     "alviz.explore(alviz.WeightedVote(partitions=3))",
     "alviz.label(alviz.Learner(small))",
