@@ -1,0 +1,210 @@
+"""Answers to the problem sets as students might write them: other methods, and typical mistakes."""
+
+import itertools
+import math
+
+import numpy as np
+from scipy import integrate, optimize, stats
+
+IMPORTS = "import itertools, math\nfrom scipy import integrate, optimize, stats\n"
+
+# For each question, a piece of the solution and what a student might write in its place.
+MISTAKES = {
+    "1-fisher-theory": [
+        ("((1 - 2 * flip) * p * (1 - p)) ** 2 / (r * (1 - r))", "r * (1 - r)"),
+        ("    for _ in range(100):", "    flip = 0\n    for _ in range(100):"),
+        ("gradient @ covariance @ gradient", "np.sum(slopes @ covariance * slopes)"),
+        ("np.trace(ratio @ ratio)", "np.trace(ratio * ratio)"),
+        ("np.trace(np.linalg.solve(w * I_a + (1 - w) * I_b, I_p))", "-np.trace(w * (I_a - I_b))"),
+        (" + (chances - p) ** 2", ""),
+    ],
+    "2-strategies": [
+        ("asked[:, None] > grid", "asked[:, None] < grid"),
+        ("np.mean(wrong / (len(q) * q[rows]))", "np.average(wrong, weights=1 / q[rows])"),
+        ("damping = 1 + ", "damping = "),
+        ("        batch = best", "        return best"),
+        ("V / np.sqrt(prices)[:, None]", "V"),
+        ("largest[:, None] >=", "np.abs(signs @ differences) >="),
+    ],
+    "3-optimism": [
+        ("2 * a / (a + b) * stats.beta.sf(0.5, a + 1, b) - ", ""),
+        ("w * abs(2 * mu - 1) * wrong", "w * wrong"),
+        (" + chance[lead] / 2", ""),
+        ("stats.beta.cdf((1 - U) / 2, a, b) + ", ""),
+        ("heard = P[:, rows]", "heard = P[rows].T"),
+        ("stats.betabinom.sf(right,", "stats.betabinom.sf(right - 1,"),
+    ],
+}
+
+
+def noisy_information(theta, x, flip):
+    def log_chance(at, dose, y):
+        r = flip + (1 - 2 * flip) / (1 + math.exp(-at[0] - at[1] * dose))
+        return math.log(r if y else 1 - r)
+
+    total = np.zeros((2, 2))
+    for dose, y in itertools.product(x, (0, 1)):
+        score = optimize.approx_fprime(theta, log_chance, 1e-7, dose, y)
+        total += math.exp(log_chance(theta, dose, y)) * np.outer(score, score)
+    return (total / len(x)).tolist()
+
+
+def fit_noisy(x, asked, ones, flip):
+    def depth(theta):
+        r = flip + (1 - 2 * flip) / (1 + np.exp(-theta[0] - theta[1] * x))
+        return -sum(ones * np.log(r) + (asked - ones) * np.log1p(-r))
+
+    return list(optimize.minimize(depth, [0.1, 0.1], method="Nelder-Mead").x)
+
+
+def difference_error(theta, covariance, low, high):
+    def g(at):
+        return stats.logistic.cdf(at[0] + at[1] * high) - stats.logistic.cdf(at[0] + at[1] * low)
+
+    slope = optimize.approx_fprime(theta, g)
+    return math.sqrt(sum(slope[i] * slope[j] * covariance[i][j] for i in (0, 1) for j in (0, 1)))
+
+
+def excess_loss(I_q, I_p):
+    whiten = np.linalg.inv(np.linalg.cholesky(I_q))
+    weights = np.linalg.eigvalsh(whiten @ I_p @ whiten.T) / 2
+    return [sum(weights), math.sqrt(sum(2 * weights**2))]
+
+
+def best_share(I_a, I_b, I_p):
+    shares = np.linspace(1e-5, 1 - 1e-5, 400)
+    return min(shares, key=lambda w: np.sum(np.linalg.inv(w * I_a + (1 - w) * I_b) * I_p))
+
+
+def wrong_model(x, chances):
+    theta = fit_noisy(x, np.ones(len(x)), chances, 0)
+    A, B = np.zeros((2, 2, 2))
+    for dose, r in zip(x, chances, strict=True):
+        p, outer = 1 / (1 + math.exp(-theta[0] - theta[1] * dose)), np.outer([1, dose], [1, dose])
+        A += p * (1 - p) * outer / len(x)
+        B += (r * (1 - p) ** 2 + (1 - r) * p**2) * outer / len(x)
+    return np.array([theta[1], np.linalg.solve(A, np.linalg.solve(A, B).T)[1, 1]])
+
+
+def threshold_belief(grid, asked, answers, flip):
+    belief = [1 / len(grid)] * len(grid)
+    for x, y in zip(asked, answers, strict=True):
+        belief = [b * abs(((x > t) == y) - flip) for b, t in zip(belief, grid, strict=True)]
+        belief = [b / sum(belief) for b in belief]
+    return belief
+
+
+def mended_error(rows, wrong, q):
+    mistakes = np.bincount(rows, wrong, len(q))
+    return float(np.mean(mistakes / (len(rows) * q)))
+
+
+def layer_scores(A, V, P):
+    sums = [A + np.outer(v, v) for v in V]
+    return [
+        (np.linalg.solve(M, P).trace(), sum(1 / np.linalg.eigvalsh(M)), M.trace()) for M in sums
+    ]
+
+
+def improve_batch(A, V, P, batch):
+    def cost():
+        return np.trace(np.linalg.inv(A + V[batch].T @ V[batch]) @ P)
+
+    for place, row in itertools.product(range(len(batch)), range(len(V))):
+        if row not in batch:
+            before, old = cost(), batch[place]
+            batch[place] = row  # in place, on purpose
+            if cost() < before:
+                return improve_batch(A, V, P, batch)
+            batch[place] = old
+    return set(batch)
+
+
+def best_spending(V, P, prices):
+    def log_ratio(roots):
+        inverse = np.linalg.inv((V.T * roots**2 / prices) @ V)
+        ratio, worth = np.trace(inverse @ P), np.diag(V @ inverse @ P @ inverse @ V.T) / prices
+        return math.log(ratio * sum(roots**2)), 2 * roots * (1 / sum(roots**2) - worth / ratio)
+
+    roots = optimize.minimize(log_ratio, np.ones(len(V)), jac=True).x
+    return list(roots**2 / sum(roots**2))
+
+
+def field_p_values(differences):
+    total = differences.sum(axis=0)
+    largest = [
+        max(abs(total - 2 * differences[list(turned)].sum(axis=0)))
+        for size in range(len(differences) + 1)
+        for turned in itertools.combinations(range(len(differences)), size)
+    ]
+    return [sum(each >= abs(lead) for each in largest) / len(largest) for lead in total]
+
+
+def posterior_regret(T, S):
+    def weighted_price(mu):
+        return abs(2 * mu - 1) * (T + 1) * math.comb(T, S) * mu**S * (1 - mu) ** (T - S)
+
+    below, above = (integrate.quad(weighted_price, at, at + 0.5)[0] for at in (0, 0.5))
+    return below if 2 * S > T else above if 2 * S < T else (below + above) / 2
+
+
+def best_counts(means, weights, budget):
+    def loss(mu, T):
+        q = min(mu, 1 - mu)
+        tail = sum(math.comb(T, k) * q**k * (1 - q) ** (T - k) for k in range(T // 2 + 1, T + 1))
+        return (1 - 2 * q) * (tail if T else 0.5)
+
+    plans = {0: (0, ())}
+    for mu, w in zip(means, weights, strict=True):
+        losses, longer = {T: w * loss(mu, T) for T in [0, *range(1, budget + 1, 2)]}, {}
+        for (spent, (so_far, counts)), T in itertools.product(plans.items(), losses):
+            if spent + T <= budget:
+                plan = (so_far + losses[T], (*counts, T))
+                longer[spent + T] = min(plan, longer.get(spent + T, plan))
+        plans = longer
+    return min(plans.values())[1]
+
+
+def stop_at_lead(mu, lead, most):
+    chances, regret, samples = {0: 1.0}, 0, 0
+    for T in range(most + 1):
+        later = {}
+        for d, chance in chances.items():
+            if abs(d) == lead or most == T:
+                regret += chance * abs(2 * mu - 1) * (0.5 if d == 0 else (d > 0) != (mu > 0.5))
+                samples += chance * T
+            else:
+                later[d + 1] = later.get(d + 1, 0) + chance * mu
+                later[d - 1] = later.get(d - 1, 0) + chance * (1 - mu)
+        chances = later
+    return [regret, samples]
+
+
+def price_bound(T, S, delta):
+    mu = np.linspace(0, 1, 40_001)
+    order = np.argsort(np.abs(2 * mu - 1))
+    mass = np.cumsum((mu**S * (1 - mu) ** (T - S))[order])
+    return abs(2 * mu[order][np.searchsorted(mass, (1 - delta) * mass[-1])] - 1)
+
+
+def vote_chances(P, rows, labels):
+    told, chances = dict(zip(rows, labels, strict=True)), []
+    for k in range(len(P)):
+        shift = sum(P[k][row] * (2 * y - 1) / 6 for row, y in told.items())
+        variance = sum(P[k][row] ** 2 / 18 for row in told)
+        chance = (1 + math.erf(shift / math.sqrt(2 * variance))) / 2 if variance else 0.5
+        chances.append(told.get(k, chance))
+    return chances
+
+
+def overshoot(m, p, kappa, delta):
+    def chance(k):
+        a, b, size = kappa * p + k, kappa * (1 - p) + m - k, math.lgamma(kappa + m)
+        prior = math.lgamma(kappa * p) + math.lgamma(kappa * (1 - p)) - math.lgamma(kappa)
+        return math.comb(m, k) * math.exp(math.lgamma(a) + math.lgamma(b) - size - prior)
+
+    believed = itertools.accumulate(
+        math.comb(m, k) * p**k * (1 - p) ** (m - k) for k in range(m + 1)
+    )
+    most = next(k for k, total in enumerate(believed) if total >= 1 - delta)
+    return sum(chance(k) for k in range(most + 1, m + 1))
