@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import alviz
 from alviz._app_command import add_app
 from alviz._compare_command import add_compare
+from alviz._coursework_command import add_coursework
 from alviz._html_command import add_html
 from alviz._lab_command import add_lab
 from alviz._reproduce_command import add_reproduce
@@ -55,4 +56,5 @@ def _parser() -> argparse.ArgumentParser:
     add_compare(commands)
     add_reproduce(commands)
     add_suggest(commands)
+    add_coursework(commands)
     return parser
