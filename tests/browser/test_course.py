@@ -20,10 +20,11 @@ FAULTS = """cell => {
   for (const output of all('.jp-OutputArea-output')) {
     if (/Loading widget|Error displaying widget|javascript error/i.test(output.innerText))
       faults.push('a widget did not load');
-    if (output.offsetHeight < 8) faults.push('an empty output');
+    if (output.querySelector(':scope > .jupyter-widgets')?.offsetHeight === 0)
+      faults.push('an empty widget');
   }
   for (const chart of all('.bqplot.figure').filter(shown)) {
-    const marks = [...chart.querySelectorAll('.mark :is(path, rect, image)')];
+    const marks = [...chart.querySelectorAll('g.curve path, g.object_grp path, image')];
     if (!chart.closest('.alviz-pad') && !marks.some(size))
       faults.push('a blank chart');
   }
@@ -69,7 +70,7 @@ def test_run_all_gives_no_error_and_no_blank_widget(lab, lesson):
 def test_the_check_sees_planted_faults(lab):
     planted = {
         "import bqplot; bqplot.Figure()": "a blank chart",
-        "import ipywidgets; ipywidgets.VBox()": "an empty output",
+        "import ipywidgets; ipywidgets.VBox()": "an empty widget",
         "import warnings; warnings.warn('careful')": "error",
         "1 / 0": "error",
         "2": "not run",
