@@ -20,6 +20,12 @@ assert "image/png" in alviz.label(alviz.Learner(alviz.load("digits")))._repr_mim
 alviz.compare("wine", "entropy", budget=10, runs=2, n_jobs=2).learner("entropy").export("wine.xlsx")
 assert alviz.load("wine.xlsx").known.all()
 
+assert "text/html" in alviz.explore(alviz.audit("fir-bound"))._repr_mimebundle_()
+subprocess.run([command, "html", "site"], check=True)
+assert "<math" in Path("site", "glossary.html").read_text(encoding="utf-8")
+installed = Path(alviz.__file__).parent.rglob("*.ipynb")
+assert not any(b"BEGIN SOLUTION" in path.read_bytes() for path in installed)
+
 with socket.socket() as probe:
     probe.bind(("127.0.0.1", 0))
     port = probe.getsockname()[1]
@@ -41,6 +47,6 @@ finally:
     server.terminate()
     server.wait(60)
 
-for lesson in Path(sys.argv[1]).glob("*.ipynb"):
+for lesson in Path(sys.argv[1]).glob("[!.]*.*"):
     assert Path("course", lesson.name).read_bytes() == lesson.read_bytes(), lesson.name
 print("The installed wheel works.")

@@ -41,6 +41,7 @@ class Line(NamedTuple):
     outcome: str
     sides: str
     size: str
+    interval: str = ""
 
 
 def line_of(verdict: Verdict) -> Line:
@@ -48,17 +49,17 @@ def line_of(verdict: Verdict) -> Line:
     words = (claim.id, claim.source, standing(claim), claim.statement, verdict.outcome)
     if not math.isfinite(verdict.measured):
         return Line(*words, "no measurement", verdict.reason)
-    sign = {"<=": "≤", ">=": "≥", "sometimes >": ">"}.get(claim.relation, "=")
+    sign = {"=": "", "<=": "≤ ", ">=": "≥ ", "sometimes >": "> "}[claim.relation]
     if claim._study and not claim.cases:  # a comparison of rules is strict
-        sign = {"≤": "<", "≥": ">"}.get(sign, sign)
-    sides = f"{_figure(verdict.measured)}, claimed {sign} {_figure(verdict.predicted)}"
+        sign = sign.replace("≤", "<").replace("≥", ">")
+    sides = f"{_figure(verdict.measured)}, claimed {sign}{_figure(verdict.predicted)}"
     if claim.cases:
         which = "closest" if verdict.counterexample is None else "clearest"
         return Line(*words, sides, f"the {which} of {verdict.replicates:,} cases")
     low, high = map(_figure, verdict.interval)
     unit = claim._study.unit if claim._study else "replicates"
-    size = f"99%: {low} to {high}; {verdict.replicates:,} {unit}, n = {verdict.n:,}"
-    return Line(*words, sides, size)
+    size = f"{verdict.replicates:,} {unit}, n = {verdict.n:,}"
+    return Line(*words, sides, size, f"99% interval {low} to {high}")
 
 
 def table_html(lines: Iterable[Line], *, buttons: bool = False, opened: str = "") -> str:
@@ -77,14 +78,15 @@ def table_html(lines: Iterable[Line], *, buttons: bool = False, opened: str = ""
 
 
 def _row(line: Line, button: bool, opened: bool) -> str:
-    id, source, whose, statement, outcome, sides, size = map(escape, line)
+    id, source, whose, statement, outcome, sides, size, interval = map(escape, line)
     name = f"<b>{id}</b>"
     if button:
         pressed = str(opened).lower()
         name = f'<button type="button" data-claim="{id}" aria-pressed="{pressed}">{id}</button>'
     colour = ACCENTS[TONES[line.outcome]]  # type: ignore[index]
     mark = f'<b style="color:{colour}">{MARKS[line.outcome]}</b>&nbsp;<b>{outcome}</b>'
-    cells = [name + _aside(source), statement, mark + _aside(whose), sides + _aside(size)]
+    figures = sides + _aside(interval) + _aside(size)
+    cells = [name + _aside(source), statement, mark + _aside(whose), figures]
     return "<tr>" + "".join(f'<td style="{_CELL}">{cell}</td>' for cell in cells) + "</tr>"
 
 
