@@ -63,5 +63,12 @@ def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, tmp_path, m
     monkeypatch.chdir(tmp_path)
     words = page.read_text(encoding="utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", words, flags=re.S)), {})
-    for link in re.findall(r"\]\((?!http)([^)#]+)", words):
-        assert (page.parent / link).exists(), link
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", words):
+        target = page.parent / link if link else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors_of(target), f"{link}#{anchor}"
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(encoding="utf-8"), flags=re.M)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
