@@ -59,7 +59,10 @@ def budget_for(mu: np.ndarray, w: np.ndarray, goal: float) -> int:
 def _check_budget(answer: Answer) -> str:
     mu, w = np.array([0.65, 0.2, 0.9]), np.array([0.6, 0.3, 0.1])
     right = budget_for(mu, w, 0.01)
-    slips = [(right - 1, "That is the last budget that misses the goal. One more reaches it.")]
+    slip = (
+        "That is one short. Test the .pseudoloss, not the .loss, and stop once it is at the goal."
+    )
+    slips = [(right - 1, slip)]
     compare(answer(mu.copy(), w.copy(), 0.01), right, slips)
     return "Try it with a mean of 0.55, and then of 0.51: a small enough gap is not worth a label."
 

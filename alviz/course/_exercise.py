@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from alviz._display import Tone, card
+from alviz.widgets._waiting import cell_notice
 
 Status = Literal["correct", "wrong", "unanswered", "hint", "solution"]
 Answer = Callable[..., Any]
@@ -58,7 +59,8 @@ class Exercise:
     def check(self, answer: Any) -> Feedback:
         """Try your function on inputs of ours. This never raises, so Run All carries on."""
         try:
-            return Feedback("correct", self._checker(_watched(answer)))
+            with cell_notice("Trying your answer…"):
+                return Feedback("correct", self._checker(_watched(answer)))
         except _UnansweredError:
             return Feedback(
                 "unanswered",

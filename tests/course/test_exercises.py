@@ -125,6 +125,14 @@ MISTAKES = {
             "one number",
         ),
         (lambda mu, w, goal: 1, "hint"),
+        (
+            lambda mu, w, goal: next(
+                budget
+                for budget in range(999)
+                if alviz.optimism.optimal_allocation(mu, w, budget=budget).loss <= goal
+            ),
+            "not the .loss",
+        ),
     ],
     "10-wrong": [
         (lambda T, S: stats.beta.cdf(0.5, S + 1, T - S + 1), "majority is 0"),
