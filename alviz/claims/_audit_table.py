@@ -57,6 +57,8 @@ def line_of(verdict: Verdict) -> Line:
         which = "closest" if verdict.counterexample is None else "clearest"
         return Line(*words, sides, f"the {which} of {verdict.replicates:,} cases")
     low, high = map(_figure, verdict.interval)
+    if claim.relation == "=" and not claim._study:  # or "0.0008, claimed 0" could not hold
+        sides += verdict._judge.margin_words.replace("margin of", "")
     unit = claim._study.unit if claim._study else "replicates"
     size = f"{verdict.replicates:,} {unit}, n = {verdict.n:,}"
     return Line(*words, sides, size, f"99% interval {low} to {high}")

@@ -159,15 +159,16 @@ class Dataset:
 
     def _repr_html_(self) -> str:
         tally = Counter(self.y.tolist())
+        report = dict(self._report_lines())
         facts = [
-            ("features", listing(self.feature_names, 5)),
+            ("features", report.pop("features", listing(self.feature_names, 5))),
             ("classes", listing(f"{label} ({tally[label]:,})" for label in self.classes)),
         ]
         if None in tally and self._table is None:  # a file's report says so
             facts.append(("unknown", count(tally[None], "label")))
         if self.credit:
             facts.append(("source", self.credit))
-        return card(self.name, self._sizes(), facts + self._report_lines())
+        return card(self.name, self._sizes(), [*facts, *report.items()])
 
     def _sizes(self) -> str:
         return (

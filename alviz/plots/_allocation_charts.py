@@ -45,7 +45,7 @@ def _staircase(full: Allocation, cluster: int, horizon: int, seed: int | None) -
     ]
     limits = (span(T, room=0.03), (0, span([0], exact[:, 1], bars[:, 1])[1]))
     title = f"Cluster {cluster}, with μ = {mu:.3g}"
-    return Chart(title, ("samples T", "expected regret"), limits, layers)
+    return Chart(title, ("samples T", "loss: regret before weighting"), limits, layers)
 
 
 @lru_cache(maxsize=8)

@@ -20,8 +20,10 @@ def histogram(verdict: Verdict) -> Chart:
     """The simulated values, under the limit law if the claim has one."""
     name, sample, law = _aspects(verdict)[0]
     ends = np.quantile(sample, [0.002, 0.995]) if len(sample) else sample
-    limits = span(ends, [] if law is None else law.ppf([0.002, 0.995]), room=0.03)
-    edges = np.linspace(*limits, _BINS + 1)
+    # The bins end where the values do, so that a one-sided law does not seem to cross zero.
+    reach = span(ends, [] if law is None else law.ppf([0.002, 0.995]), room=1e-9)
+    edges = np.linspace(*reach, _BINS + 1)
+    limits = span(edges, room=0.03)
     heights = np.histogram(sample, edges)[0] / (max(len(sample), 1) * np.diff(edges))
     bars = np.column_stack([np.repeat(edges, 2), np.pad(np.repeat(heights, 2), 1)])
     expected = NO_POINTS
@@ -75,7 +77,7 @@ def sharpening(verdict: Verdict, planned: int) -> Chart:
         Layer("dashes", level(verdict.predicted), PREDICTED, f"predicted: {claim.names[1]}"),
         Layer("dashes", level(sandwich), YOU, "sandwich formula"),
         Layer("fill", band(sizes, *np.clip([low, high], *limits)), MEASURED, "99% interval"),
-        Layer("line", np.column_stack([sizes, measured]), MEASURED, claim.names[0]),
+        Layer("line", np.column_stack([sizes, measured]), MEASURED, f"measured: {claim.names[0]}"),
     ]
     names = ("replicates so far", "measured")
     return Chart("The estimate", names, ((0, planned), limits), layers)
@@ -121,6 +123,7 @@ def _aspects(verdict: Verdict) -> list[Aspect]:
     )
     if law is None or len(values) == 0:
         if values.ndim > 1:
-            name, values = f"length of {name}", np.linalg.norm(values, axis=1)
+            name = f"length of {name}".replace("value of a replicate", "a replicate's vector")
+            values = np.linalg.norm(values, axis=1)
         return [Aspect(name, values, None)]
     return [part._replace(name=part.name or name) for part in aspects(values, law)]

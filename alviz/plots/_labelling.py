@@ -17,6 +17,9 @@ from alviz.plots._figure import StillFigure
 
 _DIGIT = tuple(f"pixel_{row}_{column}" for row in range(8) for column in range(8))
 _STILL_LINES = 12
+_NO_CHART = (
+    "Once the model is learning, a chart here\nshows how many predictions your answers change."
+)
 
 
 def row_cells(pool: Dataset, row: int, point: np.ndarray) -> list[tuple[str, str]]:
@@ -73,7 +76,11 @@ def labelling_figure(
             left.text(0.5, height, _short(cell), fontsize=9, parse_math=False)
     answers = listing(map(_short, map(str, classes)), 4) or "none yet"
     left.set_title(f"Classes: {answers}"[:60], loc="left", fontsize=10, parse_math=False)
-    draw_chart(right, chart)
+    if any(len(layer.xy) for layer in chart.layers):
+        draw_chart(right, chart)
+    else:
+        right.set_axis_off()
+        right.text(0.5, 0.5, _NO_CHART, color="#666", ha="center", va="center")
     figure.headline(title)
     return figure
 

@@ -98,8 +98,8 @@ def _still(
     )
     ax.plot(*spot, "o", color=STRATEGY, markeredgecolor="white", label=spot_name, zorder=5)
     for label, name in zip((ax.set_xlabel, ax.set_ylabel, ax.set_zlabel), names, strict=True):
-        label(name, parse_math=False)
+        label(name, parse_math=False, labelpad=12)
     ax.locator_params(nbins=5)
-    ax.set_box_aspect((1, 1, 0.6), zoom=0.95)
+    ax.set_box_aspect((1, 1, 0.6), zoom=0.9)
     ax.legend(frameon=False, loc="upper left", title="In JupyterLab, point here and drag")
     return still

@@ -1,9 +1,14 @@
 """The still picture of a run: the pool with the model's map, and the learning curve."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from alviz.plots._captions import NO_CURVE_YET, beside_name, is_reconstruction, random_names
+from alviz.plots._chart import Chart, draw_chart
 from alviz.plots._figure import StillFigure, add_legend, label_axes, scatter, shortened
 from alviz.plots._palette import (
     BESIDE,
@@ -16,22 +21,30 @@ from alviz.plots._palette import (
 )
 from alviz.plots._scene import TRAIL, Beside, Scene, Stage
 
+_CHARTS_HEIGHT = 3.8
 
-def scene_figure(stage: Stage, scene: Scene, beside: Beside | None = None) -> StillFigure:
+
+def scene_figure(
+    stage: Stage, scene: Scene, beside: Beside | None = None, charts: Sequence[Chart] = ()
+) -> StillFigure:
+    """`charts` go in a row underneath."""
     pools = [(stage, scene), *([(beside.stage, beside.scene)] if beside else [])]
-    figure = StillFigure(13.4 if beside else 9.6, 5.0 if scene.note else 4.7)
-    *lefts, right = figure.subplots(1, len(pools) + 1, width_ratios=[3] * len(pools) + [2])
+    height = 5.0 if scene.note else 4.7
+    figure = StillFigure(13.4 if beside else 9.6, height + _CHARTS_HEIGHT * bool(charts))
+    rows: Any = [figure] * 2
+    if charts:
+        rows = figure.subfigures(2, height_ratios=[height, _CHARTS_HEIGHT])
+    upper, lower = rows
+    *lefts, right = upper.subplots(1, len(pools) + 1, width_ratios=[3] * len(pools) + [2])
     for ax, pool in zip(lefts, pools, strict=True):
         draw_pool(ax, *pool)
     for ax in lefts[1:]:  # one legend serves both
         ax.legend().remove()
-    if beside:
-        right.plot(
-            *beside.curve.T, "-.s", color=BESIDE, markevery=[beside.scene.step], label=beside.name
-        )
-    _draw_curves(right, stage, scene)
+    _draw_curves(right, stage, scene, beside)
     if scene.note:
-        figure.supxlabel(scene.note, x=0.01, ha="left", fontsize=8.5, color="#555", wrap=True)
+        upper.supxlabel(scene.note, x=0.01, ha="left", fontsize=8.5, color="#555", wrap=True)
+    for place, chart in enumerate(charts, 1):
+        draw_chart(lower.add_subplot(1, len(charts), place), chart)
     return figure
 
 
@@ -44,11 +57,11 @@ def draw_pool(ax: Axes, stage: Stage, scene: Scene) -> None:
     scatter(ax, plane.xy[stage.shown], s=9, color=MUTED, linewidths=0, label="unlabelled")
     if len(stage.walls):
         ax.plot(*stage.walls.T, color=MUTED, lw=0.7, label="cells")
-    for position, points in enumerate(scene.flips):
-        style = class_style(position)
+    for position, points in enumerate(scene.flips[: len(learner.classes)]):
+        style, answer = class_style(position), class_name(learner.classes[position])
         scatter(
             ax, points, s=34, facecolors="none", edgecolors=style.colour, marker=style.marker,
-            linewidths=0.8, label="would flip" if position else None,
+            linewidths=0.8, label=f"would flip to {shortened(answer, 12)}",
         )  # fmt: skip
     for age, line in enumerate(scene.trail):
         label = None if age else "earlier"
@@ -81,28 +94,40 @@ def draw_pool(ax: Axes, stage: Stage, scene: Scene) -> None:
     ax.set(xlim=(left, right), ylim=(bottom, top))
     name = shortened(learner.pool.name, 32)
     title = f"{learner.strategy.name} on {name}: {len(learner.labelled):,} labelled"
+    if is_reconstruction(learner.strategy):
+        title += "\n(our reconstruction of Collet and Pietquin's strategy)"
     label_axes(ax, *plane.names, title)
     add_legend(ax, 4, below=True)
 
 
-def _draw_curves(ax: Axes, stage: Stage, scene: Scene) -> None:
+def _draw_curves(ax: Axes, stage: Stage, scene: Scene, beside: Beside | None) -> None:
     label_axes(ax, "labels", stage.error_name, "Learning curve")
     curves, name = scene.curves, stage.learner.strategy.name
     if curves is None:
         ax.text(0.5, 0.5, "No held-out labels to measure on", ha="center", transform=ax.transAxes)
         return
-    if len(curves.random_labels):
-        runs = curves.random_errors
-        ax.fill_between(
-            curves.random_labels, runs.min(axis=0), runs.max(axis=0), color=MUTED, alpha=0.25,
-            lw=0, label=f"random: range of {len(runs)} runs",
-        )  # fmt: skip
-        ax.plot(curves.random_labels, runs.mean(axis=0), color=MUTED, lw=1, label="random: mean")
-    colour = STRATEGY
+    begun, colour = len(curves.labels) > 1, STRATEGY
     if curves.alone is not None:
         ax.plot(curves.labels, curves.alone, color=STRATEGY, ls="--", label=f"{name} alone")
         colour, name = YOU, "you"
-    ax.plot(curves.labels, curves.error, "-o", color=colour, markevery=[scene.step], label=name)
+    ax.plot(
+        curves.labels, curves.error, "-o" if begun else "o", color=colour, markevery=[scene.step],
+        label=name, zorder=3,
+    )  # fmt: skip
+    if beside:
+        ax.plot(
+            *beside.curve.T, "-.s" if begun else "s", color=BESIDE, markevery=[beside.scene.step],
+            label=beside_name(beside.name),
+        )  # fmt: skip
+    if len(curves.random_labels) > 1:
+        counts, runs = curves.random_labels, curves.random_errors
+        mean, spread = random_names(len(runs), beside.name if beside else None)
+        ax.plot(counts, runs.mean(axis=0), color=MUTED, lw=1, label=mean, zorder=1.5)
+        ax.fill_between(
+            counts, runs.min(axis=0), runs.max(axis=0), color=MUTED, alpha=0.25, lw=0, label=spread
+        )
+    if not begun:
+        ax.text(0.5, 0.5, NO_CURVE_YET, ha="center", color="#555", size=9, transform=ax.transAxes)
     if curves.stop is not None:
         ax.axvline(curves.labels[curves.stop], color="black", ls="--", lw=1, label="would stop")
     ax.set_ylim(0, max(ax.get_ylim()[1], 0.06))
@@ -110,4 +135,4 @@ def _draw_curves(ax: Axes, stage: Stage, scene: Scene) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter("{x:.0%}")
-    add_legend(ax, 2 if len(ax.figure.axes) == 2 else 1, below=True)
+    add_legend(ax, below=True)

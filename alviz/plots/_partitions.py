@@ -61,7 +61,7 @@ def matrix_chart(committee: Committee, plane: Plane, row: int) -> Chart:
         "The matrix P (reconstructed)",
         (f"the voter l, in order of {plane.names[0]}", "the listener k"),
         ((0, size), (0, size)),
-        [Layer("line", outline, STRATEGY, f"row {row}'s column; stronger colour: more weight")],
+        [Layer("line", outline, STRATEGY, f"row {row}'s column; colour: weight")],
         image,
     )
 

@@ -1,6 +1,7 @@
 """Charts of FIR over a run, and of the confidence ellipse as it shrinks."""
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 from scipy.stats import chi2
 
 from alviz.learning._precision import DELTA, Precision
@@ -17,16 +18,20 @@ def fir_chart(track: dict[int, Precision], step: int) -> Chart:
     first = rows[0, 0] if len(rows) else 0
     across = span(rows[:, 0], [first, first + 20], room=0.03)
     d = [len(found.theta) for found in track.values()]
+    level, lines = np.column_stack([rows[:, 0], d]), rows
+    own, ring = f"the labelled rows, at each step's θ̂ and δ = {DELTA}", ""
+    if len(rows) == 1:  # one point makes no line
+        level, lines, ring = np.column_stack([across, d * 2]), rows[:0], own
     layers = [
-        Layer("dashes", np.column_stack([rows[:, 0], d]), INK, "d, as if every row were labelled"),
-        Layer("line", rows[:, [0, 2]], MUTED, "random labels"),
-        Layer(
-            "line", rows[:, :2], STRATEGY, f"the labelled rows, at each step's θ̂ and δ = {DELTA}"
-        ),
-        Layer("rings", now, STRATEGY),
+        Layer("dashes", level, INK, "d, as if every row were labelled"),
+        Layer("line", lines[:, [0, 2]], MUTED, "random labels"),
+        Layer("line", lines[:, :2], STRATEGY, own),
+        Layer("rings", now, STRATEGY, ring),
     ]
     limits = (across, (0, span([0], d, rows[:, 1:], room=0.1)[1]))
-    return Chart("FIR over time", ("labels", "FIR"), limits, layers)
+    counts = MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]).tick_values(*across)
+    ticks = [float(each) for each in counts if across[0] <= each <= across[1]]
+    return Chart("FIR over time", ("labels", "FIR"), limits, layers, x_ticks=ticks)
 
 
 def ellipse_chart(track: dict[int, Precision], step: int, names: list[str]) -> Chart:
@@ -44,7 +49,7 @@ def ellipse_chart(track: dict[int, Precision], step: int, names: list[str]) -> C
             "fill",
             now,
             MEASURED,
-            "95% region: the inverse of the labels' information plus the ridge",
+            "95% region, from the labels' information plus the ridge",
         ),
         Layer("dots", centre, INK, "θ̂"),
     ]

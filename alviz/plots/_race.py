@@ -13,6 +13,7 @@ from alviz._display import count
 from alviz.learning._metrics import as_metric
 from alviz.learning._paired import Estimate, estimate
 from alviz.learning._race import Race
+from alviz.plots._captions import is_reconstruction
 from alviz.plots._chart import Limits, span
 from alviz.plots._figure import StillFigure, add_legend, label_axes, scatter, shortened
 from alviz.plots._palette import MUTED, ClassStyle, entrant_style
@@ -85,6 +86,12 @@ def bands_note(race: Race) -> str:
     return note + " A ring marks where half the runs would have stopped." * stopped
 
 
+def race_note(race: Race) -> str:
+    """What goes with the legend."""
+    ours = any(is_reconstruction(each.strategy) for each in race._plan.entrants.values())
+    return bands_note(race) + "\nCollet and Pietquin's strategies are our reconstructions." * ours
+
+
 def race_figure(race: Race, metric: str) -> StillFigure:
     figure = StillFigure(9.6, 4.1 + 0.22 * -(-len(race.strategies) // _LEGEND_COLUMNS))
     for ax, panel in zip(figure.subplots(1, 2), race_panels(race, metric), strict=True):
@@ -97,7 +104,7 @@ def race_figure(race: Race, metric: str) -> StillFigure:
 def add_race_legend(figure: StillFigure, race: Race) -> None:
     legend = figure.legend(
         figure.axes[0].lines, race.strategies, loc="outside lower left", ncols=_LEGEND_COLUMNS,
-        frameon=False, fontsize=9, title=bands_note(race), title_fontsize=9, alignment="left",
+        frameon=False, fontsize=9, title=race_note(race), title_fontsize=9, alignment="left",
     )  # fmt: skip
     for text in legend.get_texts():
         text.set(text=shortened(text.get_text(), 40), parse_math=False)

@@ -91,6 +91,8 @@ def _convergence(ax: Axes, verdict: Verdict) -> None:
     edges = np.where(np.isfinite(judge.band), judge.band, ax.get_ylim())
     low = min(ax.get_ylim()[0], edges[1] / 2) if vanishes else edges[0]
     ax.axhspan(low, edges[1], color=PREDICTED, alpha=0.15, lw=0, label=judge.margin_words)
+    if vanishes:  # the margin has no lower edge
+        ax.set_ylim(bottom=low)
     label_axes(ax, "training set size n", textwrap.fill(claim.names[0], 44), "As n grows")
     add_legend(ax, below=True)
 
@@ -103,5 +105,7 @@ def _rate(ax: Axes, verdict: Verdict) -> None:
         n, np.exp(logs), "o", color=MEASURED, label=f"simulated: slope {-(verdict.rate or 0):.2f}"
     )
     ax.yaxis.set_minor_formatter("")
+    low, high = np.log10(ax.get_ylim())
+    ax.set_ylim(10 ** np.floor(low), 10 ** np.ceil(high))  # two ticks or more, to read a slope by
     label_axes(ax, "training set size n", "typical size, before scaling by n", "The rate")
     add_legend(ax, below=True)

@@ -26,7 +26,7 @@ class BandPanel:
 
     def draw(self, panel: RacePanel) -> None:
         x, (x_axis, y_axis) = panel.labels, self._figure.axes
-        marks.fit_axis(x_axis, x[0], x[-1], label="labels", tick_format=",~f")
+        marks.fit_axis(x_axis, x[0], x[-1], label="labels")
         ticks = ".2~%" if panel.is_share else "~f"
         marks.fit_axis(y_axis, *panel.limits, label=panel.y_name, tick_format=ticks)
         for (fill, line, shapes, ring), series in zip(self._marks, panel.series, strict=True):

@@ -35,7 +35,7 @@ class ChartPanel:
         for axis, limits, name in zip(self._figure.axes, chart.limits, chart.names, strict=True):
             with axis.hold_sync():
                 axis.visible = bool(name)
-                marks.fit_axis(axis, *limits, label=name, tick_format=_tick_format(limits))
+                marks.fit_axis(axis, *limits, label=name)
                 if axis.scale is self.scales["x"] and chart.x_ticks is not None:
                     axis.tick_values = np.array(chart.x_ticks, dtype=float)
         marks.make_room_for_ticks(self._figure)
@@ -93,10 +93,6 @@ def side_by_side(panels: Sequence[Any]) -> ipywidgets.HBox:
 def draw_all(panels: Sequence[Any], charts: Sequence[Any]) -> None:
     for panel, chart in zip(panels, charts, strict=True):
         panel.draw(chart)
-
-
-def _tick_format(limits: tuple[float, float]) -> str:
-    return ",~f" if 1e-3 < max(map(abs, limits)) < 1e5 else "~e"
 
 
 def _colour(layer: Layer | Note) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from alviz._display import count
 from alviz.learning._rivals import Curves
+from alviz.plots._captions import NO_CURVE_YET, beside_name, random_names
 from alviz.plots._chart import NO_POINTS, band
 from alviz.plots._palette import BESIDE, MUTED, STRATEGY, YOU
 from alviz.plots._scene import Beside, Scene, Stage
@@ -91,7 +92,9 @@ class CurvePanel:
 
 def _standing(curves: Curves, scene: Scene, beside: Beside | None) -> list[str]:
     """How the rivals do with as many labels."""
-    parts = [f"{beside.name} {beside.curve[beside.scene.step, 1]:.1%}"] if beside else []
+    parts = []
+    if beside:
+        parts.append(f"{beside_name(beside.name)} {beside.curve[beside.scene.step, 1]:.1%}")
     if curves.alone is not None:
         parts.append(f"{scene.learner.strategy.name} alone {curves.alone[scene.step]:.1%}")
     if len(curves.random_labels):
@@ -115,11 +118,11 @@ def _legend(curves: Curves, name: str, beside: Beside | None) -> str:
             (marks.stroke(marks.INK, 1, "5 4"), f"would stop at {curves.labels[curves.stop]}")
         )
     if beside:
-        entries.append((marks.stroke(BESIDE, 2.2, "8 3 2 3"), beside.name))
+        entries.append((marks.stroke(BESIDE, 2.2, "8 3 2 3"), beside_name(beside.name)))
     if len(curves.random_labels) == 0:
         return marks.legend(entries) + marks.note("Racing random needs every label of the pool.")
-    entries += [
-        (marks.stroke(MUTED, 1.5), "random: mean"),
-        (marks.stroke(MUTED, 12, opacity=0.3), f"range of {len(curves.random_errors)} runs"),
-    ]
+    if len(curves.random_labels) == 1:
+        return marks.legend(entries) + marks.note(NO_CURVE_YET)
+    mean, spread = random_names(len(curves.random_errors), beside.name if beside else None)
+    entries += [(marks.stroke(MUTED, 1.5), mean), (marks.stroke(MUTED, 12, opacity=0.3), spread)]
     return marks.legend(entries)

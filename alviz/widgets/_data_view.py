@@ -11,11 +11,10 @@ from alviz._checks import look_up
 from alviz.data._dataset import Dataset
 from alviz.learning._learner import Learner
 from alviz.models._logistic import Logistic
-from alviz.plots._figure import StillFigure, add_legend, label_axes, scatter
-from alviz.plots._palette import class_style
+from alviz.plots._figure import StillFigure
 from alviz.widgets._controls import row, show_if
 from alviz.widgets._dispatch import explore
-from alviz.widgets._drawing_panel import CLASSES, DrawingPanel
+from alviz.widgets._drawing_panel import DrawingPanel
 from alviz.widgets._labelling import label
 from alviz.widgets._upload_panel import UploadPanel
 from alviz.widgets._view import View
@@ -117,15 +116,9 @@ class DataView(View):
         self._refresh()
 
     def _still(self) -> StillFigure | None:
-        data, figure = self.data, StillFigure(6, 4 if self.data and self._is_drawing else 0.8)
-        if data is None or not self._is_drawing:
-            words = "Run this cell to upload a table, or to draw points."
-            figure.headline(words if data is None else f"{data.name}: {data._sizes()}")
-            return figure
-        ax = figure.subplots()
-        for name in data.classes:
-            style = class_style(CLASSES.index(name))
-            scatter(ax, data.X[data.y == name], color=style.colour, marker=style.marker, label=name)
-        label_axes(ax, "x₁", "x₂", data.name)
-        add_legend(ax)
+        if self._is_drawing:
+            return self._drawing.still()
+        data, figure = self.data, StillFigure(6, 0.8)
+        words = "Run this cell to upload a table, or to draw points."
+        figure.headline(words if data is None else f"{data.name}: {data._sizes()}")
         return figure

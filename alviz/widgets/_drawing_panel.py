@@ -12,6 +12,7 @@ import numpy as np
 from alviz._checks import RefusalError
 from alviz._random import Stream, generator
 from alviz.data._dataset import Dataset
+from alviz.plots._figure import StillFigure, add_legend, label_axes, scatter
 from alviz.plots._palette import class_style
 from alviz.widgets import _marks as marks
 from alviz.widgets._controls import row, status_line
@@ -22,6 +23,7 @@ MOST_POINTS = 2_000
 
 _REACH = np.array([4.0, 3.0])
 _SPRAY_SD = 0.3
+_EXAMPLE_CLICKS = ((-2, 1, "A"), (-1.5, -1, "A"), (3, -2, "A"), (0.5, 1.5, "B"), (1, 0, "B"))
 
 Points = tuple[tuple[float, float, str], ...]
 
@@ -77,6 +79,24 @@ class DrawingPanel:
         self.widget = ipywidgets.VBox([top, figure, self._legend, bottom])
         self._show()
 
+    def still(self) -> StillFigure:
+        """An empty pad shows what a few clicks would make, and says that it is an example."""
+        points, title = self._history[-1], "your drawing"
+        if not points:
+            title = "An example. Run this cell to draw your own, or to upload a table."
+            for x1, x2, name in _EXAMPLE_CLICKS:
+                points = _sprayed(points, (x1, x2), name, 20)
+        figure = StillFigure(6, 4)
+        ax = figure.subplots()
+        for position, name in enumerate(CLASSES):
+            if len(own := _of_class(points, name)):
+                style = class_style(position)
+                scatter(ax, own, color=style.colour, marker=style.marker, label=name)
+        ax.set(xlim=(-_REACH[0], _REACH[0]), ylim=(-_REACH[1], _REACH[1]))
+        label_axes(ax, "x₁", "x₂", title)
+        add_legend(ax)
+        return figure
+
     def _clicked(self, _: Any) -> None:
         new = np.column_stack([self.clicks.x, self.clicks.y])[self._n_clicks :]
         self._n_clicks += len(new)
@@ -87,9 +107,7 @@ class DrawingPanel:
         points, size = self._history[-1], self._spray.value
         if len(points) + size > MOST_POINTS:
             raise RefusalError(f"A drawing holds at most {MOST_POINTS:,} points.")
-        scatter = generator(0, Stream.DATA, len(points)).normal(0, _SPRAY_SD, (size, 2))
-        new = np.clip(place + scatter * (size > 1), -_REACH, _REACH).round(2)
-        self._go((*points, *((x, y, self._class.value) for x, y in new.tolist())))
+        self._go(_sprayed(points, place, self._class.value, size))
 
     def _go(self, points: Points) -> None:
         self._history.append(points)
@@ -108,7 +126,7 @@ class DrawingPanel:
         self.data = Dataset(X, y, name="your drawing")._replace(_recipe=recipe) if X else None
         entries = []
         for position, (name, mark) in enumerate(zip(CLASSES, self._marks, strict=True)):
-            own = np.reshape([point[:2] for point in points if point[2] == name], (-1, 2))
+            own = _of_class(points, name)
             marks.move(mark, own)
             style = class_style(position)
             entries += [(marks.glyph(style.glyph, style.colour), f"{name}: {len(own):,}")] * (
@@ -117,3 +135,14 @@ class DrawingPanel:
         hint = "Click on the grid to add points, of two classes or more." * (len(set(y)) < 2)
         self._legend.value = f'<div role="status">{marks.legend([*entries, ("", hint)])}</div>'
         self._undo.disabled, self._clear.disabled = len(self._history) == 1, not points
+
+
+def _sprayed(points: Points, place: Any, name: str, size: int) -> Points:
+    """`points`, and `size` more around `place`."""
+    offsets = generator(0, Stream.DATA, len(points)).normal(0, _SPRAY_SD, (size, 2))
+    new = np.clip(place + offsets * (size > 1), -_REACH, _REACH).round(2)
+    return (*points, *((x, y, name) for x, y in new.tolist()))
+
+
+def _of_class(points: Points, name: str) -> np.ndarray:
+    return np.reshape([point[:2] for point in points if point[2] == name], (-1, 2))

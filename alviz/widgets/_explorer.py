@@ -49,7 +49,7 @@ class Explorer(View):
         self._batch = ipywidgets.BoundedIntText(
             batch_size, 1, max(batch_size, 50), description="Batch size"
         )
-        self._watch(self._redraw, self._batch)
+        self._batch.observe(self._on(self._resize_batch), "value")
         self._beside = BesidePanel(self, menus, beside, self._redraw)
         fisher = self.learner.strategy.needs == "likelihood"
         self._panels = ExplorerPanels(self, self._beside, self._redraw, self._click, fisher=fisher)
@@ -157,6 +157,17 @@ class Explorer(View):
     def _redraw(self) -> None:
         self._draw(self._position, self._pick)
 
+    def _resize_batch(self, change: Any) -> None:
+        worked = self._scene is not None and self._scene.query is not None
+        try:
+            self._redraw()
+        except ValueError:  # the strategy refuses this size, so go back to the one that it took
+            if worked:
+                with self._own_changes():
+                    self._batch.value = change.old
+                self._redraw()
+            raise
+
     def _catch_up(self, _: Any) -> None:
         """After any cell, show what it did to the learner."""
         if self.learner._moments[-1] is not self._drawn_end:
@@ -234,4 +245,6 @@ class Explorer(View):
 
     def _still(self) -> StillFigure | None:
         self._catch_up(None)
-        return None if self._scene is None else scene_figure(self._stage, self._scene, self._second)
+        if self._scene is None:
+            return None
+        return scene_figure(self._stage, self._scene, self._second, self._panels.charts)

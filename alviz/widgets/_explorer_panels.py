@@ -6,6 +6,7 @@ from typing import Any
 
 import ipywidgets
 
+from alviz.plots._chart import Chart
 from alviz.plots._scene import Beside, Scene, Stage
 from alviz.widgets._beside_panel import BesidePanel
 from alviz.widgets._controls import row, show_if, switch
@@ -54,6 +55,11 @@ class ExplorerPanels:
     @property
     def score_map(self) -> bool:
         return bool(self._map.value == "Score")
+
+    @property
+    def charts(self) -> list[Chart]:
+        """Those on show in the lower row."""
+        return self._information.charts
 
     def switch_on_scores(self) -> None:
         with self._view._own_changes():

@@ -17,6 +17,7 @@ class InformationPanels:
 
     def __init__(self) -> None:
         self._panels: list[ChartPanel] = []
+        self.charts: list[Chart] = []
         self.widget = styled(ipywidgets.HBox(), "panels")
 
     def draw(self, stage: Stage, step: int, *, wanted: bool, gain: Chart | None) -> None:
@@ -26,6 +27,7 @@ class InformationPanels:
             d = max((len(found.theta) for found in track.values()), default=2)
             names = stage.learner._setting.template._parameter_names(d)
             charts += [fir_chart(track, step), ellipse_chart(track, step, names)]
+        self.charts = charts
         self._panels += [ChartPanel("chart") for _ in charts[len(self._panels) :]]
         for panel, chart in zip_longest(self._panels, charts):
             show_if(panel.widget, chart)

@@ -46,7 +46,7 @@ class PartitionView(View):
         sizes = [n for n in _LADDER if self._is_random or n < size]
         self._size = ladder("Partitions", sizes, size, live=False)
         self._splits = ipywidgets.IntSlider(
-            splits, min(splits, 1), max(splits, 7), description="Splits",
+            splits, min(splits, 1), max(splits, 7), description="Cuts",
             continuous_update=False, disabled=not self._is_random,
         )  # fmt: skip
         middle = np.abs(self._X - self._X.mean(axis=0)).sum(axis=1).argmin()
@@ -121,7 +121,8 @@ class PartitionView(View):
     def _still(self) -> StillFigure:
         dots = Layer("dots", self._plane.xy, MUTED)
         charts = [replace(chart, layers=[*chart.layers, dots]) for chart in self._charts[:2]]
-        return charts_figure(charts, "A committee of partitions")
+        title = "A committee of partitions (our reconstruction)"
+        return charts_figure([*charts, self._charts[2]], title)
 
 
 def _checked(vote: WeightedVote, data: Any) -> Dataset:

@@ -6,6 +6,7 @@ from typing import Any
 import bqplot
 import ipywidgets
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from alviz.plots._chart import NO_POINTS
 from alviz.plots._palette import MUTED, SCORE, STRATEGY, YOU, class_name, class_style, shapes_repeat
@@ -15,6 +16,7 @@ from alviz.widgets._marks import INK
 from alviz.widgets._view import styled
 
 _MOST_NUMBERED = 20
+_NEAR = 0.045  # of the picture's side; the numbers of closer rings would run together
 
 
 class PoolPanel:
@@ -101,6 +103,7 @@ class PoolPanel:
 
     def _set_stage(self, stage: Stage) -> None:
         self._stage, plane = stage, stage.plane
+        self._extent = np.ptp(plane.limits, axis=1)
         for axis, limits, name in zip(self._figure.axes, plane.limits, plane.names, strict=True):
             marks.fit_axis(axis, *limits, label=name)
         marks.make_room_for_ticks(self._figure)
@@ -114,7 +117,7 @@ class PoolPanel:
         numbered = 1 < len(scene.query or ()) <= _MOST_NUMBERED and len(picks) > 0
         with self._rings.hold_sync():
             marks.move(self._rings, picks)
-            self._rings.names = [str(pick + 1) for pick in range(len(picks))] if numbered else None
+            self._rings.names = _numbers(picks / self._extent) if numbered else None
         for mark, points in zip(self._flips, scene.flips or [NO_POINTS] * 2, strict=True):
             marks.move(mark, points[shown])
         marks.move(self._proposal, scene.proposal[shown])
@@ -147,6 +150,19 @@ class PoolPanel:
         return int(self._stage.shown[event["data"]["index"]])
 
 
+def _numbers(places: np.ndarray) -> list[str]:
+    """The picks' numbers. Rings that touch share one list, beside the rightmost of them."""
+    count, groups = connected_components(np.abs(places[:, None] - places).max(axis=2) < _NEAR)
+    names = [""] * len(places)
+    for group in range(count):
+        picks = np.flatnonzero(groups == group)
+        words = ",".join(map(str, picks + 1))
+        if len(picks) > 2 and np.ptp(picks) == len(picks) - 1:
+            words = f"{picks[0] + 1}–{picks[-1] + 1}"
+        names[picks[places[picks, 0].argmax()]] = words
+    return names
+
+
 def _legend(stage: Stage, scene: Scene, hints: bool, truth: bool, scores: bool) -> str:
     entries = [(marks.glyph("•", MUTED), "unlabelled (click to ask)")]
     for position, label in enumerate(scene.learner.classes):
@@ -163,10 +179,9 @@ def _legend(stage: Stage, scene: Scene, hints: bool, truth: bool, scores: bool) 
             entries.append(
                 (marks.stroke(STRATEGY, 12, opacity=0.3), "larger: likelier to be drawn")
             )
-    entries += [
-        (marks.stroke(INK), "boundary"),
-        (marks.stroke(INK, 1, opacity=0.4), "earlier ones"),
-    ]
+    entries.append((marks.stroke(INK), "boundary"))
+    if scene.trail:
+        entries.append((marks.stroke(INK, 1, opacity=0.4), "earlier ones"))
     if len(stage.walls):
         entries.append((marks.stroke(MUTED, 1), "cells"))
     if truth:

@@ -17,7 +17,7 @@ from alviz.learning._metrics import METRICS
 from alviz.learning._plan import Plan
 from alviz.learning._race import Race
 from alviz.plots._figure import StillFigure
-from alviz.plots._race import bands_note, race_figure, race_panels
+from alviz.plots._race import race_figure, race_note, race_panels
 from alviz.widgets import _marks as marks
 from alviz.widgets._band_panel import BandPanel
 from alviz.widgets._chart_panel import draw_all, side_by_side
@@ -154,7 +154,7 @@ class RaceView(WorkingView):
         with self._lock:
             self._race = race = self._racing.race
             draw_all(self._panels, race_panels(race, self._metric.value))
-            self._legend.value = self._names + marks.note(bands_note(race))
+            self._legend.value = self._names + marks.note(race_note(race))
             planned, running = race._plan.runs, self._task is not None
             finished = race.runs == planned
             if running and not finished:

@@ -6,6 +6,7 @@ from ipywidgets.widgets.widget import _instances
 
 import alviz
 from alviz import Dataset, Learner
+from alviz.widgets._pool_panel import _numbers
 from tests.plots.test_plot import AWKWARD
 from tests.widgets.driving import control, markup, press, text, with_a_loop
 
@@ -222,3 +223,15 @@ def test_menus_do_not_ask_an_oracle_function_for_the_starting_labels_again():
     view = alviz.explore(learner)
     control(view, "Strategy").value = "margin"
     assert (len(asked), view.learner.labels.tolist()) == (1, learner.labels.tolist())
+
+
+@pytest.mark.parametrize(
+    ("across", "names"),
+    [
+        ([0, 0.3, 0.6, 0.9], ["1", "2", "3", "4"]),
+        ([0.02, 0.5, 0, 0.9], ["1,3", "2", "", "4"]),
+        ([0.9, 0, 0.03, 0.06], ["1", "", "", "2–4"]),
+    ],
+)
+def test_rings_that_touch_share_their_numbers(across, names):
+    assert _numbers(np.column_stack([across, np.zeros(4)])) == names

@@ -105,3 +105,12 @@ def test_a_slow_choice_shows_progress_and_can_be_cancelled_and_taken_up_again(mo
         assert view.learner.history == [expected.step() and expected.history[-1] for _ in range(2)]
 
     with_a_loop(session())
+
+
+def test_a_refused_batch_size_is_taken_back():
+    view = alviz.explore(alviz.Learner(alviz.load("moons", n=60), "oalc-dd"))
+    control(view, "Batch size").value = 2
+    assert "at most 1 at a time" in text(view)
+    assert control(view, "Batch size").value == 1
+    press(view, "Step")
+    assert len(view.learner.labelled) == 7

@@ -112,7 +112,7 @@ CLAIMS = [
         _gap_between_forms,
         **vanishing(),
         statement=(
-            "The mean of ∇ℓ·∇ℓ' equals the mean of −∇²ℓ: the score's spread and the likelihood's "
+            "The mean of ∇ℓ·∇ℓᵀ equals the mean of −∇²ℓ: the score's spread and the likelihood's "
             "curvature are the same matrix, the Fisher information."
         ),
         source="Sourati et al., (10) and (11)",

@@ -52,11 +52,11 @@ CLAIMS = [
         **first_order(_sloping_g, g=None),
         statement=(
             "Where g has a slope at θ₀, √n·[g(θ̂) − g(θ₀)] becomes normal with variance "
-            "∇g'·I_q⁻¹·∇g. Unless you give a g, it is Σ exp(θᵢ − θ₀ᵢ)."
+            "∇gᵀ·I_q⁻¹·∇g. Unless you give a g, it is Σ exp(θᵢ − θ₀ᵢ)."
         ),
         source="Sourati et al., Theorem 10",
         assumptions=f"g is smooth, and ∇g(θ₀) ≠ 0. {REGULAR}",
-        names=("variance of √n·[g(θ̂) − g(θ₀)]", "∇g'·I_q⁻¹·∇g"),
+        names=("variance of √n·[g(θ̂) − g(θ₀)]", "∇gᵀ·I_q⁻¹·∇g"),
     ),
     Claim(
         "delta-method-second-order",

@@ -144,7 +144,7 @@ CLAIMS = [
         relation=">=",
         cases=_random_estimator,
         statement=(
-            "No estimator, biased or not, has a variance below J'·(n·I)⁻¹·J, where J is the "
+            "No estimator, biased or not, has a variance below Jᵀ·(n·I)⁻¹·J, where J is the "
             "gradient of its mean. Each case is a random estimator on a few points, with its "
             "variance summed over every way of labelling them."
         ),

@@ -114,11 +114,11 @@ CLAIMS = [
         **first_order(at_sloping_pair, x=None, y=1),
         statement=(
             "At a pair (x, y) whose score is not zero, √n times the log-likelihood ratio becomes "
-            "normal, with variance ∇ℓ'·I_q⁻¹·∇ℓ."
+            "normal, with variance ∇ℓᵀ·I_q⁻¹·∇ℓ."
         ),
         source="Sourati et al., Theorem 3, case I",
         assumptions=f"∇ℓ(θ₀; x, y) ≠ 0. {REGULAR}",
-        names=("variance of √n · ratio", "∇ℓ'·I_q⁻¹·∇ℓ"),
+        names=("variance of √n · ratio", "∇ℓᵀ·I_q⁻¹·∇ℓ"),
     ),
     _CASE_2,
     as_printed(
