@@ -1,12 +1,16 @@
 """Shared by tests/ and notebooks/."""
 
 import os
+from pathlib import Path
 
 from hypothesis import settings
 
 # The tests already fill the cores, and idle BLAS threads spin.
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(name, "1")
+
+_SEARCH = [str(Path(__file__).parent / "tests" / "quick_start"), os.environ.get("PYTHONPATH")]
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, _SEARCH))
 
 pytest_plugins = ["tests.notebooks.guard_plugin"]
 

@@ -172,7 +172,7 @@ def test_an_endless_submission_is_stopped_with_its_kernel(out, tmp_path):
         "sum(range(10**11))"  # it holds the interpreter's lock, so the kernel cannot stop itself
     )
     nbformat.write(book, tmp_path / "endless.ipynb")
-    for seconds in (6, 40):  # a busy machine may need longer to reach the loop
+    for seconds in (6, 12, 40):  # a busy machine may need longer to reach the loop
         (tmp_path / "marks.csv").unlink(missing_ok=True)
         marks = grade(out, "own", tmp_path / "endless.ipynb", "--timeout", seconds)
         if record.exists():

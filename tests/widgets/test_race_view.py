@@ -86,7 +86,7 @@ def test_a_run_opens_in_the_explorer_beside_random():
     press(view, "Open")
     (explorer,) = view._opened.children
     assert explorer.learner.history == race.learner("entropy", 3).history
-    assert f"random {race.learner('random', 3).error():.1%}" in text(explorer)
+    assert f"this random run {race.learner('random', 3).error():.1%}" in text(explorer)
     assert rerun(explorer).learner.history == explorer.learner.history
     view.close()
     assert explorer.comm is None
