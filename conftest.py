@@ -12,7 +12,7 @@ for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
 _SEARCH = [str(Path(__file__).parent / "tests" / "quick_start"), os.environ.get("PYTHONPATH")]
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, _SEARCH))
 
-pytest_plugins = ["tests.notebooks.guard_plugin"]
+pytest_plugins = ["tests.notebooks.guard_plugin", "tests.notebooks.draws_plugin"]
 
 settings.register_profile("alviz", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("alviz")

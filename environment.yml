@@ -9,8 +9,8 @@ dependencies:
   - beautifulsoup4>=4.12
   - bqplot>=0.13
   - charset-normalizer>=3.3
-  - contourpy>=1.2
-  - ipywidgets>=8.1
+  - contourpy>=1.2.1
+  - ipywidgets>=8.1.5
   - joblib>=1.4
   - jupyterlab>=4.4
   - latex2mathml>=3.77

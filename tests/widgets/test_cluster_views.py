@@ -132,7 +132,7 @@ def test_the_race_view_changes_its_baseline_and_its_step():
     assert f"({1000 * gap:+.2f} ±" in text(view)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning:bqscales.traits")
 @pytest.mark.parametrize(
     "make",
     [
