@@ -100,7 +100,8 @@ class Explorer(View):
             self._sync(self._position)
         if self.learner.strategy.needs == "likelihood" != before.needs:
             self._panels.switch_on_information()
-        self._draw(pick=pick)
+        # Another δ shows at the same pick, but another strategy's batch is walked from its start.
+        self._draw(pick=pick if self.learner.strategy.name == before.name else None)
 
     def _step(self) -> None:
         if self._slow.busy:  # Play waits its turn

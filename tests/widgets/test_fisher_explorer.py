@@ -31,6 +31,16 @@ def test_one_pick_walks_through_the_batch_and_then_labels_it():
     assert view.learner.labelled[6:].tolist() == query.rows.tolist()
 
 
+def test_another_strategy_starts_its_batch_afresh_and_another_delta_does_not():
+    view = explore("zhang-oles")
+    press(view, "One pick", 3)
+    control(view, "Strategy").value = "hoi"
+    press(view, "One pick", 2)
+    control(view, "δ").value = 1.0
+    assert "Pick 2 of 3" in text(view)
+    assert view.learner.history == []
+
+
 def test_delta_and_lambda_start_runs_of_their_own():
     view = explore(strategies.Hoi(0.02))
     mine = view.learner
