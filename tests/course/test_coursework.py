@@ -150,8 +150,8 @@ def test_a_bad_submission_gets_a_reason_and_does_not_stop_the_rest(out, tmp_path
     nbformat.write(book, folder / "crash.ipynb")
     answer_cells(book)[0].source = "y = x + x"
     with zipfile.ZipFile(folder / "zoë.zip", "w") as archive:
-        archive.writestr("work/mine.ipynb", nbformat.writes(book))
-        archive.writestr("__MACOSX/work/._mine.ipynb", "")
+        archive.writestr("home/mine.ipynb", nbformat.writes(book))
+        archive.writestr("__MACOSX/home/._mine.ipynb", "")
     marks = grade(out, "own", folder)
     assert all(row["submission"].startswith("'=class") for row in marks.values())
     assert marks.pop("zoë.zip")["total"] == "2"
